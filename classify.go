@@ -1,0 +1,83 @@
+package retry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A Classifier reports whether an error is worth retrying.
+//
+// Where retries may be nested, use And(c, Not(IsExhausted)) so that they do not
+// multiply. [IsTransient] has that built in.
+type Classifier func(error) bool
+
+// Is matches the errors for which [errors.Is] finds one of the targets.
+func Is(targets ...error) Classifier {
+	targets = slices.Clone(targets)
+	return func(err error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+}
+
+// As matches the errors in which [errors.As] finds an E.
+func As[E error]() Classifier {
+	return AsFunc(func(E) bool { return true })
+}
+
+// AsFunc matches the errors in which [errors.As] finds an E that match accepts.
+// It panics if match is nil.
+func AsFunc[E error](match func(E) bool) Classifier {
+	if match == nil {
+		panic(errors.New("retry: AsFunc: match is nil"))
+	}
+	return func(err error) bool {
+		e, ok := errors.AsType[E](err)
+		return ok && match(e)
+	}
+}
+
+// Or matches what any of cs matches, asking them in order. With none it matches
+// nothing. It panics if one is nil.
+func Or(cs ...Classifier) Classifier {
+	cs = operands("Or", cs...)
+	return func(err error) bool {
+		return slices.ContainsFunc(cs, func(c Classifier) bool { return c(err) })
+	}
+}
+
+// And matches what all of cs match, asking them in order. With none it matches
+// everything. It panics if one is nil.
+func And(cs ...Classifier) Classifier {
+	cs = operands("And", cs...)
+	return func(err error) bool {
+		return !slices.ContainsFunc(cs, func(c Classifier) bool { return !c(err) })
+	}
+}
+
+// Not matches what c does not. It panics if c is nil.
+func Not(c Classifier) Classifier {
+	operands("Not", c)
+	return func(err error) bool { return !c(err) }
+}
+
+// operands returns a copy of cs, having checked that none is nil.
+func operands(operator string, cs ...Classifier) []Classifier {
+	for i, c := range cs {
+		if c == nil {
+			panic(fmt.Errorf("retry: %s: classifier %d is nil", operator, i+1))
+		}
+	}
+	return slices.Clone(cs)
+}
+
+// IsExhausted reports whether an inner policy has given up on err for a reason
+// other than its context. The end of that context and [ErrDeadline] do not
+// count, because an outer policy may have a fresh context to offer.
+func IsExhausted(err error) bool {
+	return inTree(err, func(err error) bool {
+		e, ok := err.(*Error)
+		return ok && !errors.Is(e.Reason, context.Canceled) && !errors.Is(e.Reason, context.DeadlineExceeded)
+	})
+}

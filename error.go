@@ -1,0 +1,96 @@
+package retry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// The reasons for giving up, besides the end of the caller's context. Test for
+// them with [errors.Is].
+var (
+	// ErrAttempts means that [Policy.MaxAttempts] attempts have failed.
+	ErrAttempts = errors.New("no attempts left")
+
+	// ErrRetryAfter means that a hint was over [Policy.MaxRetryAfter].
+	ErrRetryAfter = errors.New("the server asked for a longer wait than MaxRetryAfter")
+
+	// ErrElapsed means that the next wait would pass [Policy.MaxElapsed].
+	ErrElapsed = errors.New("the next wait would pass MaxElapsed")
+
+	// ErrDeadline means that the next wait would reach the caller's deadline.
+	// It matches [context.DeadlineExceeded] too.
+	ErrDeadline error = deadlineError{}
+
+	// ErrBudget means that [Policy.Budget] was empty.
+	ErrBudget = errors.New("this client's own retry budget is empty, which is not a limit of the server")
+)
+
+type deadlineError struct{}
+
+func (deadlineError) Error() string { return "the next wait would reach the caller's deadline" }
+func (deadlineError) Unwrap() error { return context.DeadlineExceeded }
+func (deadlineError) Timeout() bool { return true }
+
+// An Error reports that a policy gave up on a failure that it would otherwise
+// have retried. [errors.Is] and [errors.As] see both Err and Reason. It keeps
+// only the last failure, so its size does not grow with the attempts.
+type Error struct {
+	// Name is [Policy.Name], or the function's name.
+	Name string
+
+	// Attempts is the number of attempts made, since the last reset if
+	// [Policy.ResetAfter] is set.
+	Attempts int
+
+	// Reason is [ErrAttempts], [ErrRetryAfter], [ErrElapsed], [ErrDeadline],
+	// [ErrBudget], or an error that matches both the Err and the
+	// [context.Cause] of the caller's context.
+	Reason error
+
+	// Err is the last failure.
+	Err error
+}
+
+// Error returns one line: what failed, after how many attempts, why it
+// stopped, and the last failure.
+func (e *Error) Error() string {
+	name, attempts := e.Name, "attempts"
+	if name == "" {
+		name = "retry"
+	}
+	if e.Attempts == 1 {
+		attempts = "attempt"
+	}
+	text := fmt.Sprintf("%s: gave up after %d %s (%v): %v", name, e.Attempts, attempts, e.Reason, e.Err)
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), "; ")
+}
+
+// Unwrap returns the last failure.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Is lets [errors.Is] match e.Reason.
+func (e *Error) Is(target error) bool { return errors.Is(e.Reason, target) }
+
+// As lets [errors.As] match e.Reason. Where e.Err matches too, it wins.
+func (e *Error) As(target any) bool {
+	if !errors.As(e.Reason, target) {
+		return false
+	}
+	_ = errors.As(e.Err, target)
+	return true
+}
+
+// Timeout reports whether the last failure or the reason is a timeout.
+func (e *Error) Timeout() bool { return inTree(e.Err, timedOut) || inTree(e.Reason, timedOut) }
+
+// whyEnded returns an error that matches both the error and the cause of a
+// context that is done.
+func whyEnded(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if identical(err, cause) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}

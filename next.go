@@ -1,0 +1,119 @@
+package retry
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A Failure describes a failed attempt to [Policy.Next].
+type Failure struct {
+	Err       error         // what the attempt returned; not nil
+	Attempt   int           // the attempt that just failed, from 1
+	Elapsed   time.Duration // since the call began
+	Remaining time.Duration // until the caller's deadline; zero if there is none, negative if it has passed
+	LastWait  time.Duration // the wait before this attempt, for DecorrelatedJitter
+}
+
+// Next decides what follows a failure, for job queues and event loops that do
+// their own waiting. It is the decision that the decorators make. It never
+// sleeps, logs or reads a clock.
+//
+// If there is to be a retry, Next pays for it from the Budget and returns the
+// wait and a nil stop. Otherwise stop is f.Err itself, if that is [Permanent],
+// RetryIf refuses it or MaxAttempts is 1; or else an [*Error] with the first
+// of these reasons that applies: [ErrAttempts], [ErrRetryAfter], [ErrElapsed],
+// [ErrDeadline], [ErrBudget]. If p or f is invalid, stop says why and wraps
+// f.Err.
+//
+// AttemptTimeout, ResetAfter, and calling [Budget.Deposit] after a success
+// are left to the caller.
+func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
+	if err := p.validate(); err != nil {
+		return 0, f.rejected(err)
+	}
+	if err := f.validate(); err != nil {
+		return 0, f.rejected(err)
+	}
+	switch wait, reason := p.decide(&f, nil); reason {
+	case nil:
+		return wait, nil
+	case errNotRetried:
+		return 0, f.Err
+	default:
+		return 0, &Error{Name: p.Name, Attempts: f.Attempt, Reason: reason, Err: f.Err}
+	}
+}
+
+// errNotRetried is decide's reason for an error that goes back as it came.
+var errNotRetried = errors.New("not retried")
+
+// decide returns the wait before the next attempt, or the reason why there is
+// to be none. It is the only place where that is decided. ended is the error
+// of the caller's context, if it is done.
+func (p *Policy) decide(f *Failure, ended error) (wait time.Duration, reason error) {
+	permanent, hint := marks(f.Err)
+	switch limit := p.maxAttempts(); {
+	case limit == 1, permanent, p.RetryIf != nil && !p.RetryIf(f.Err):
+		return 0, errNotRetried
+	case ended != nil:
+		return 0, ended
+	case f.Attempt >= limit && limit != Unlimited:
+		return 0, ErrAttempts
+	}
+
+	if p.RetryAfter != nil {
+		if d := p.RetryAfter(f.Err); d > 0 {
+			hint = d
+		}
+	}
+	if hint > 0 && hint > p.maxRetryAfter() {
+		return 0, ErrRetryAfter
+	}
+
+	least, wait := p.waits(f.Attempt, f.LastWait, hint)
+	if reason := p.tooLate(f, least); reason != nil {
+		return 0, reason
+	}
+	if wait != least && p.tooLate(f, wait) != nil {
+		wait = least
+	}
+
+	// The budget comes last, so that it pays only for retries that are due.
+	if !p.Budget.Withdraw() {
+		return 0, ErrBudget
+	}
+	return wait, nil
+}
+
+// tooLate returns the time limit that a wait would break, or nil.
+func (p *Policy) tooLate(f *Failure, wait time.Duration) error {
+	switch {
+	case p.MaxElapsed > 0 && wait > p.MaxElapsed-f.Elapsed:
+		return ErrElapsed
+	case f.Remaining != 0 && wait >= f.Remaining:
+		return ErrDeadline
+	}
+	return nil
+}
+
+func (f *Failure) validate() error {
+	var bad faults
+	if f.Err == nil {
+		bad.add("Err is nil, want the attempt's error")
+	}
+	if f.Attempt < 1 {
+		bad.add("Attempt is %d, want 1 or more", f.Attempt)
+	}
+	bad.ifNegative("Elapsed", f.Elapsed)
+	bad.ifNegative("LastWait", f.LastWait)
+	return bad.err("failure")
+}
+
+// rejected reports misuse of Next without losing the failure.
+func (f *Failure) rejected(misuse error) error {
+	if f.Err == nil {
+		return misuse
+	}
+	return fmt.Errorf("%w; not retrying: %w", misuse, f.Err)
+}

@@ -1,0 +1,191 @@
+package retry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"strings"
+	"time"
+)
+
+// Unlimited is the [Policy.MaxAttempts] that puts no limit on the attempts.
+const Unlimited = math.MaxInt
+
+const (
+	defaultAttempts       = 4
+	defaultBaseDelay      = time.Second
+	defaultMaxDelay       = 10 * time.Second
+	defaultMultiplier     = 2
+	defaultJitterFraction = 0.2
+	defaultMaxRetryAfter  = time.Minute
+)
+
+// A Policy says when and how to try again. It is a plain value, to be copied
+// and changed freely; copies share the Budget.
+//
+// The zero Policy retries every error three times, after about 1, 2 and 4
+// seconds. The functions in a Policy run on the calling goroutine, so they
+// must be safe for concurrent use if calls are concurrent.
+type Policy struct {
+	// Name identifies the call in logs, events and errors. Empty means the
+	// function's own name, such as "billing.(*Client).Charge".
+	Name string
+
+	// MaxAttempts counts the first attempt too. Zero means 4, 1 turns
+	// retries off, and [Unlimited] lifts the limit.
+	MaxAttempts int
+
+	// MaxElapsed bounds when a retry may be due, counted from the start of
+	// the call. It never interrupts an attempt. Zero means no limit.
+	MaxElapsed time.Duration
+
+	// AttemptTimeout is the deadline of each attempt's context. Zero means
+	// none. When it is set the context ends as the attempt returns, so the
+	// result must not depend on it, as rows, streams and response bodies do.
+	AttemptTimeout time.Duration
+
+	// ResetAfter serves long-lived attempts, such as connections. An attempt
+	// that lasted this long counts as a first one again: the attempt count,
+	// the backoff and MaxElapsed restart when it fails. Zero means never.
+	ResetAfter time.Duration
+
+	// BaseDelay is the delay before the first retry. Zero means 1s.
+	BaseDelay time.Duration
+
+	// MaxDelay caps the delay before jitter, and wins over BaseDelay. Zero
+	// means 10s, or BaseDelay if that is longer.
+	MaxDelay time.Duration
+
+	// Multiplier is the growth of the delay from one retry to the next. It
+	// is at least 1, which keeps the delay constant. Zero means 2.
+	Multiplier float64
+
+	// Backoff, if not nil, replaces BaseDelay and Multiplier: it returns the
+	// delay before a retry, numbered from 1. Zero or less means no delay.
+	// Jitter still applies, and MaxDelay does only if it is set.
+	Backoff func(retry int) time.Duration
+
+	// Jitter turns a delay into a random wait. Zero is [ProportionalJitter].
+	Jitter Jitter
+
+	// JitterFraction is the spread of [ProportionalJitter], up to 1. Zero
+	// means 0.2. The other jitters ignore it.
+	JitterFraction float64
+
+	// Rand returns a number in [0, 1), and is called at most once for each
+	// wait. Nil means [math/rand/v2.Float64].
+	Rand func() float64
+
+	// RetryIf picks the errors to retry. Nil means every error. It is never
+	// asked about a [Permanent] one.
+	RetryIf Classifier
+
+	// RetryAfter reads a server's hint, the least time to wait, from errors
+	// that you cannot mark with [After]. Where it is nil or its result is
+	// not positive, the hint is the longest that a method
+	// "RetryAfter() time.Duration" in the error's tree returns.
+	//
+	// A hint gets up to 20% added at random, except under [NoJitter], so
+	// that clients who were told the same time do not return together.
+	RetryAfter func(error) time.Duration
+
+	// MaxRetryAfter is the longest hint worth waiting for; a longer one ends
+	// the call. Zero means 1m, or MaxDelay if that is longer.
+	MaxRetryAfter time.Duration
+
+	// Budget limits the retries of all the calls that share it. Nil means
+	// no limit.
+	Budget *Budget
+
+	// Logger gets a warning for each retry and an error on giving up. Nil
+	// means [slog.Default], looked up at the time of logging.
+	Logger *slog.Logger
+
+	// Observer, if not nil, gets each [Event] with the caller's context.
+	// The call waits for it.
+	Observer func(context.Context, Event)
+}
+
+// Validate returns nil if p can be used. Otherwise its error names every bad
+// field, with the value given and what is accepted.
+func (p Policy) Validate() error { return p.validate() }
+
+func (p *Policy) validate() error {
+	var bad faults
+	if p.MaxAttempts < 0 {
+		bad.add("MaxAttempts is %d, want 1 or more, Unlimited, or 0 for the default", p.MaxAttempts)
+	}
+	bad.ifNegative("MaxElapsed", p.MaxElapsed)
+	bad.ifNegative("AttemptTimeout", p.AttemptTimeout)
+	bad.ifNegative("ResetAfter", p.ResetAfter)
+	bad.ifNegative("BaseDelay", p.BaseDelay)
+	bad.ifNegative("MaxDelay", p.MaxDelay)
+	if p.Multiplier != 0 && !within(p.Multiplier, 1, math.MaxFloat64) {
+		bad.add("Multiplier is %v, want a finite number of at least 1, or 0 for the default", p.Multiplier)
+	}
+	if !p.Jitter.known() {
+		bad.add("Jitter is %d, want one of %s", p.Jitter, strings.Join(jitterNames[:], ", "))
+	}
+	if p.Jitter == DecorrelatedJitter && p.Multiplier != 0 {
+		bad.add("Multiplier is %v, want 0 with DecorrelatedJitter, which has its own growth", p.Multiplier)
+	}
+	if p.Jitter == DecorrelatedJitter && p.Backoff != nil {
+		bad.add("Backoff is set, want nil with DecorrelatedJitter, which has its own growth")
+	}
+	if !within(p.JitterFraction, 0, 1) {
+		bad.add("JitterFraction is %v, want up to 1, or 0 for the default", p.JitterFraction)
+	}
+	bad.ifNegative("MaxRetryAfter", p.MaxRetryAfter)
+	bad.ifUnmade(p.Budget)
+	return bad.err("policy")
+}
+
+func (p *Policy) maxAttempts() int { return cmp.Or(p.MaxAttempts, defaultAttempts) }
+
+func (p *Policy) baseDelay() time.Duration {
+	return min(cmp.Or(p.BaseDelay, defaultBaseDelay), p.maxDelay())
+}
+
+func (p *Policy) maxDelay() time.Duration {
+	return cmp.Or(p.MaxDelay, max(defaultMaxDelay, p.BaseDelay))
+}
+
+func (p *Policy) maxRetryAfter() time.Duration {
+	return cmp.Or(p.MaxRetryAfter, max(defaultMaxRetryAfter, p.maxDelay()))
+}
+
+// faults collects what is wrong with some settings, so that one message can
+// name it all. It allocates nothing while there are none.
+type faults []string
+
+func (f *faults) add(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
+
+func (f *faults) ifNegative(field string, d time.Duration) {
+	if d < 0 {
+		f.negative(field, d)
+	}
+}
+
+// negative is apart from ifNegative so that the check inlines: Do validates
+// on every call.
+func (f *faults) negative(field string, d time.Duration) {
+	f.add("%s is %v, want 0 or more", field, d)
+}
+
+func (f *faults) ifUnmade(b *Budget) {
+	if b != nil && b.burst == 0 {
+		f.add("Budget is a zero Budget, want one from NewBudget, or nil")
+	}
+}
+
+func (f *faults) err(what string) error {
+	if len(*f) == 0 {
+		return nil
+	}
+	return fmt.Errorf("retry: invalid %s: %s", what, strings.Join(*f, "; "))
+}
+
+// within reports whether lo ≤ x ≤ hi, which NaN never is.
+func within(x, lo, hi float64) bool { return lo <= x && x <= hi }
