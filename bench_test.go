@@ -1,0 +1,85 @@
+package retry_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/robustretry/retry"
+)
+
+//go:noinline
+func succeed(context.Context) (int, error) { return 1, nil }
+
+//go:noinline
+func fail(context.Context) (int, error) { return 0, errFlaky }
+
+// everyFourth returns a function that fails three times for each success.
+func everyFourth() func(context.Context) (int, error) {
+	calls := 0
+	return func(context.Context) (int, error) {
+		if calls++; calls%4 != 0 {
+			return 0, errFlaky
+		}
+		return 1, nil
+	}
+}
+
+// byHand is the baseline: the least that a decorator of four attempts can do.
+//
+//go:noinline
+func byHand(f func(context.Context) (int, error)) func(context.Context) (int, error) {
+	return func(ctx context.Context) (v int, err error) {
+		for range 4 {
+			if err := ctx.Err(); err != nil {
+				return v, err
+			}
+			if v, err = f(ctx); err == nil {
+				break
+			}
+		}
+		return v, err
+	}
+}
+
+func bench(b *testing.B, name string, f func(context.Context) (int, error)) {
+	b.Run(name, func(b *testing.B) {
+		b.ReportAllocs()
+		ctx := b.Context()
+		for b.Loop() {
+			_, _ = f(ctx)
+		}
+	})
+}
+
+func BenchmarkFirstTry(b *testing.B) {
+	bench(b, "impl=hand", byHand(succeed))
+	bench(b, "impl=Wrap", retry.Wrap(succeed, retry.Policy{}))
+	bench(b, "impl=Wrap+Budget", retry.Wrap(succeed, retry.Policy{Budget: retry.NewBudget(0.1, 100)}))
+	bench(b, "impl=Wrap+MaxElapsed", retry.Wrap(succeed, retry.Policy{MaxElapsed: minute}))
+	bench(b, "impl=Wrap+AttemptTimeout", retry.Wrap(succeed, retry.Policy{AttemptTimeout: minute}))
+	bench(b, "impl=WrapFunc", retry.WrapFunc(succeed, retry.Policy{}))
+	b.Run("impl=Wrap1", func(b *testing.B) {
+		b.ReportAllocs()
+		ctx, f := b.Context(), retry.Wrap1(func(_ context.Context, n int) (int, error) { return n, nil }, retry.Policy{})
+		for b.Loop() {
+			_, _ = f(ctx, 1)
+		}
+	})
+	b.Run("impl=Do", func(b *testing.B) {
+		b.ReportAllocs()
+		ctx := b.Context()
+		for b.Loop() {
+			_, _ = retry.Do(ctx, retry.Policy{}, succeed)
+		}
+	})
+}
+
+func BenchmarkThreeRetries(b *testing.B) {
+	bench(b, "impl=hand", byHand(everyFourth()))
+	bench(b, "impl=Wrap", retry.Wrap(everyFourth(), instant()))
+}
+
+func BenchmarkGiveUp(b *testing.B) {
+	bench(b, "impl=hand", byHand(fail))
+	bench(b, "impl=Wrap", retry.Wrap(fail, instant()))
+}

@@ -1,0 +1,55 @@
+// Package retry turns a function into the same function with retries.
+//
+// A [Policy] is a plain value that says when and how to try again, and [Wrap]
+// returns a function of the same type that follows it:
+//
+//	price := retry.Wrap1(fetchPrice, retry.Policy{
+//		RetryIf:        retry.IsTransient,
+//		BaseDelay:      100 * time.Millisecond,
+//		Jitter:         retry.FullJitter,
+//		AttemptTimeout: 2 * time.Second,
+//		Budget:         retry.NewBudget(0.1, 100),
+//	})
+//
+// That is the policy to start from for remote calls. The zero Policy retries
+// every error three times, after about 1, 2 and 4 seconds. Retry only what is
+// harmless to repeat: an attempt that failed may still have been applied.
+//
+// # Decorators
+//
+// Wrap once, in a constructor, and call the result from any goroutine. [Wrap],
+// [Wrap1] and [Wrap2] take functions with no, one or two arguments after the
+// context; [WrapVoid], [WrapVoid1] and [WrapVoid2] take those that return only an
+// error; [WrapFunc] takes any other by reflection. [Do] and [DoVoid] make a
+// single call.
+//
+// # Which errors are retried
+//
+// [Permanent], anywhere in an error's tree, vetoes a retry. Otherwise
+// [Policy.RetryIf] decides: use [IsTransient], or build a [Classifier] from [Is],
+// [As], [Or], [And] and [Not]. A hint from [After] only lengthens the wait.
+//
+// An error that is not retried comes back as it is. When the policy gives up on
+// one that it would have retried, the caller gets an [*Error], in which
+// [errors.Is] finds both the last failure and the reason. A call never begins a
+// wait that would outlast the caller's deadline.
+//
+// # Staying safe under load
+//
+// Retries add load just when a server can least bear it. [Jitter] keeps clients
+// from returning together. A [Budget], shared by all the calls to a dependency,
+// stops retries while few calls succeed. And nested policies do not multiply
+// their attempts as long as they refuse what [IsExhausted], as IsTransient does.
+//
+// # Watching
+//
+// Each retry logs the warning "retrying", and giving up logs the error
+// "giving up" unless the caller cancelled. The attributes are name, attempt,
+// max_attempts (unless [Unlimited]), delay or reason, error and error_type. For
+// metrics, set [Policy.Observer].
+//
+// # Testing
+//
+// Time comes from package time, so [testing/synctest] is the fake clock. Set
+// [Policy.Rand] or [NoJitter] for exact waits, or MaxAttempts to 1 for none.
+package retry

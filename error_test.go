@@ -1,0 +1,54 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"testing"
+
+	"github.com/robustretry/retry"
+)
+
+func TestErrorIsOneLine(t *testing.T) {
+	e := &retry.Error{Name: "db.Get", Attempts: 4, Reason: retry.ErrAttempts, Err: errors.Join(errFlaky, errOther)}
+	equal(t, "text", e.Error(), "db.Get: gave up after 4 attempts (no attempts left): flaky; other")
+	e = &retry.Error{Attempts: 1, Reason: context.Canceled, Err: errFlaky}
+	equal(t, "text", e.Error(), "retry: gave up after 1 attempt (context canceled): flaky")
+}
+
+func TestAsSeesTheFailureAndThenTheReason(t *testing.T) {
+	e := &retry.Error{Reason: fmt.Errorf("%w", throttled(1)), Err: errFlaky}
+	got, _ := errors.AsType[throttled](e)
+	equal(t, "from the reason", got, 1)
+	e.Err = throttled(2)
+	got, _ = errors.AsType[throttled](e)
+	equal(t, "from the failure", got, 2)
+	equal(t, "Unwrap", errors.Unwrap(e), e.Err)
+}
+
+func TestErrorTimeout(t *testing.T) {
+	for e, want := range map[*retry.Error]bool{
+		{Reason: retry.ErrAttempts, Err: errFlaky}:                                    false,
+		{Reason: context.Canceled, Err: errFlaky}:                                     false,
+		{Reason: retry.ErrDeadline, Err: errFlaky}:                                    true,
+		{Reason: context.DeadlineExceeded, Err: errFlaky}:                             true,
+		{Reason: retry.ErrAttempts, Err: fmt.Errorf("x: %w", os.ErrDeadlineExceeded)}: true,
+	} {
+		equal(t, e.Error(), e.Timeout(), want)
+	}
+}
+
+func TestOddErrorsCauseNoPanic(t *testing.T) {
+	var nilPointer *fs.PathError // each of its methods would panic
+	for _, odd := range []error{sliceError{"a"}, nilPointer, fmt.Errorf("x: %w", nilPointer), retry.After(nilPointer, 1)} {
+		p := instant()
+		logs := logTo(&p)
+		p.RetryIf = retry.Not(retry.Or(retry.IsTransient, retry.IsExhausted))
+		_, err := retry.Do(t.Context(), p, play(odd).call)
+		mentions(t, err.Error(), "4 attempts")
+		mentions(t, logs.String(), "giving up")
+		equal(t, "Timeout", gaveUp(t, err).Timeout(), false)
+	}
+}

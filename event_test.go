@@ -1,0 +1,94 @@
+package retry_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/robustretry/retry"
+)
+
+// logTo makes p log to the result, without times.
+func logTo(p *retry.Policy) *strings.Builder {
+	var logs strings.Builder
+	p.Logger = slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
+	return &logs
+}
+
+func withoutTime(_ []string, a slog.Attr) slog.Attr {
+	if a.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return a
+}
+
+func TestWatching(t *testing.T) {
+	watched := func() (retry.Policy, *strings.Builder, *[]retry.Event) {
+		p := retry.Policy{Name: "get", MaxAttempts: 3, Jitter: retry.NoJitter}
+		logs, events := logTo(&p), record(&p)
+		return p, logs, events
+	}
+	kinds := func(events *[]retry.Event) (text string) {
+		for _, e := range *events {
+			text += e.Kind.String() + " "
+		}
+		return strings.TrimSpace(text)
+	}
+
+	bubble(t, "giving up", func(t *testing.T) {
+		p, logs, events := watched()
+		failure := retry.After(fmt.Errorf("x: %w", throttled(0)), 0)
+		_, err := retry.Wrap(play(failure).call, p)(t.Context())
+		equal(t, "events", *events, []retry.Event{
+			{Kind: retry.EventRetry, Name: "get", Attempt: 1, Err: failure, Delay: second},
+			{Kind: retry.EventRetry, Name: "get", Attempt: 2, Err: failure, Delay: 2 * second, Elapsed: second},
+			{Kind: retry.EventGiveUp, Name: "get", Attempt: 3, Err: err, Elapsed: 3 * second},
+		})
+		equal(t, "log", logs.String(), `level=WARN msg=retrying name=get attempt=1 max_attempts=3 delay=1s error="x: throttled" error_type=retry_test.throttled
+level=WARN msg=retrying name=get attempt=2 max_attempts=3 delay=2s error="x: throttled" error_type=retry_test.throttled
+level=ERROR msg="giving up" name=get attempt=3 max_attempts=3 reason="no attempts left" error="x: throttled" error_type=retry_test.throttled
+`)
+	})
+	bubble(t, "what logs nothing", func(t *testing.T) {
+		p, logs, events := watched()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		_, _ = retry.Wrap(succeed, p)(ctx)
+		_, _ = retry.Do(ctx, p, play(retry.Permanent(&retry.Error{})).call)
+		panicOf(func() { _, _ = retry.Do(ctx, p, play().call) })
+		_ = retry.DoVoid(ctx, p, func(ctx ctxT) error { cancel(); return ctx.Err() })
+		_, _ = retry.Do(ctx, p, succeed)
+		equal(t, "events", kinds(events), "success failure failure")
+		equal(t, "log", logs.String(), "")
+	})
+	bubble(t, "a cancelled wait closes without a log line", func(t *testing.T) {
+		p, logs, events := watched()
+		p.MaxAttempts = retry.Unlimited
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(ms, cancel)
+		_, _ = retry.Do(ctx, p, fail)
+		equal(t, "events", kinds(events), "retry give_up")
+		equal(t, "log", logs.String(), "level=WARN msg=retrying name=get attempt=1 delay=1s error=flaky error_type=*errors.errorString\n")
+	})
+	bubble(t, "a deadline is logged", func(t *testing.T) {
+		p, logs, _ := watched()
+		ctx, cancel := context.WithTimeout(t.Context(), ms)
+		defer cancel()
+		_ = retry.DoVoid(ctx, p, func(ctx ctxT) error { return fmt.Errorf("x: %w", sleep(ctx, second)) })
+		mentions(t, logs.String(), `reason="context deadline exceeded"`)
+	})
+}
+
+func TestTheDefaultLoggerIsLookedUpLate(t *testing.T) {
+	p := instant()
+	p.Logger = nil
+	f := retry.Wrap(play(errFlaky, nil).call, p)
+	logs := logTo(&p)
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(p.Logger)
+	_, _ = f(t.Context())
+	mentions(t, logs.String(), "retrying")
+}

@@ -1,0 +1,134 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/robustretry/retry"
+)
+
+// fetchPrice stands for a remote call. It fails twice and then answers.
+func fetchPrice(ctx context.Context, sku string) (int, error) {
+	if retry.Retries(ctx) < 2 {
+		return 0, fmt.Errorf("price of %s: %w", sku, syscall.ECONNRESET)
+	}
+	return 250, nil
+}
+
+func Example() {
+	ctx := context.Background()
+
+	price := retry.Wrap1(fetchPrice, retry.Policy{
+		RetryIf:        retry.IsTransient,
+		BaseDelay:      100 * time.Millisecond,
+		Jitter:         retry.FullJitter,
+		AttemptTimeout: 2 * time.Second,
+		Budget:         retry.NewBudget(0.1, 100),
+	})
+
+	cents, err := price(ctx, "tea") // the same signature as fetchPrice
+	fmt.Println(cents, err)
+	// Output: 250 <nil>
+}
+
+func ExampleWrap() {
+	ping := retry.Wrap(func(ctx context.Context) (string, error) {
+		if retry.Retries(ctx) == 0 {
+			return "", io.ErrUnexpectedEOF
+		}
+		return "pong", nil
+	}, retry.Policy{
+		Name:      "ping",
+		BaseDelay: time.Millisecond,
+		Jitter:    retry.NoJitter,
+		Logger:    slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: withoutTime})),
+	})
+	fmt.Println(ping(context.Background()))
+	// Output:
+	// level=WARN msg=retrying name=ping attempt=1 max_attempts=4 delay=1ms error="unexpected EOF" error_type=*errors.errorString
+	// pong <nil>
+}
+
+func ExampleWrapFunc() {
+	total := func(ctx context.Context, skus ...string) (cents, items int, err error) {
+		each, err := fetchPrice(ctx, skus[0])
+		return each * len(skus), len(skus), err
+	}
+	total = retry.WrapFunc(total, retry.Policy{BaseDelay: time.Millisecond})
+	fmt.Println(total(context.Background(), "tea", "tea"))
+	// Output: 500 2 <nil>
+}
+
+func ExampleDo() {
+	p := retry.Policy{BaseDelay: time.Millisecond}
+	cents, err := retry.Do(context.Background(), p, func(ctx context.Context) (int, error) {
+		return fetchPrice(ctx, "tea")
+	})
+	fmt.Println(cents, err)
+	// Output: 250 <nil>
+}
+
+func ExampleError() {
+	p := retry.Policy{Name: "upload", BaseDelay: time.Millisecond}
+	err := retry.DoVoid(context.Background(), p, func(context.Context) error { return io.ErrUnexpectedEOF })
+	fmt.Println(err)
+	fmt.Println(errors.Is(err, retry.ErrAttempts), errors.Is(err, io.ErrUnexpectedEOF))
+	// Output:
+	// upload: gave up after 4 attempts (no attempts left): unexpected EOF
+	// true true
+}
+
+func ExampleClassifier() {
+	errLocked := errors.New("row is locked")
+
+	retryIf := retry.Or(
+		retry.IsTransient,
+		retry.And(retry.Is(errLocked), retry.Not(retry.IsExhausted)),
+	)
+	fmt.Println(retryIf(errLocked), retryIf(syscall.ECONNREFUSED), retryIf(os.ErrNotExist))
+	// Output: true true false
+}
+
+func ExamplePermanent() {
+	attempts := 0
+	err := retry.DoVoid(context.Background(), retry.Policy{}, func(context.Context) error {
+		attempts++
+		return retry.Permanent(errors.New("card declined"))
+	})
+	fmt.Println(attempts, err)
+	// Output: 1 card declined
+}
+
+func ExampleAfter() {
+	p := retry.Policy{Jitter: retry.NoJitter}
+	err := retry.After(errors.New("rate limited"), 30*time.Second)
+	fmt.Println(p.Next(retry.Failure{Err: err, Attempt: 1}))
+	// Output: 30s <nil>
+}
+
+func ExampleBudget() {
+	p := retry.Policy{BaseDelay: time.Millisecond, Budget: retry.NewBudget(0.1, 5)}
+	attempts := 0
+	deadServer := retry.WrapVoid(func(context.Context) error { attempts++; return syscall.ECONNREFUSED }, p)
+	for range 10 {
+		_ = deadServer(context.Background())
+	}
+	fmt.Println("10 calls made", attempts, "attempts")
+	// Output: 10 calls made 15 attempts
+}
+
+func ExampleEvent() {
+	p := retry.Policy{BaseDelay: time.Millisecond}
+	p.Observer = func(_ context.Context, e retry.Event) { fmt.Println(e.Name, e.Attempt, e.Kind) }
+	_, _ = retry.Wrap1(fetchPrice, p)(context.Background(), "tea")
+	// Output:
+	// retry_test.fetchPrice 1 retry
+	// retry_test.fetchPrice 2 retry
+	// retry_test.fetchPrice 3 success
+}

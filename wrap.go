@@ -1,0 +1,129 @@
+package retry
+
+import (
+	"context"
+	"errors"
+)
+
+// Wrap returns f with retries under p. The result is safe for concurrent use,
+// provided that f and the functions in p are.
+//
+// A call returns f's last value, and:
+//   - nil, if an attempt succeeded, even as the context ended;
+//   - ctx.Err(), without calling f, if the context was already done;
+//   - f's very own error, if p does not retry it, or if the first attempt
+//     returned nothing but the error or the cause of the caller's context;
+//   - otherwise an [*Error], which holds the last failure and the reason.
+//
+// A panic in f passes through and is not retried. Wrap itself panics if f is nil
+// or p is invalid.
+func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Context) (T, error) {
+	r := mustBind(f, p)
+	if r.timed() || r.AttemptTimeout > 0 {
+		return func(ctx context.Context) (T, error) { return run(ctx, r, f) }
+	}
+	// This is run, less what p has no use for. Saving that one call is what
+	// brings a first-try success level with a loop written by hand.
+	return func(ctx context.Context) (v T, err error) {
+		if err = ctx.Err(); err != nil {
+			return v, err
+		}
+		if v, err = f(ctx); err != nil {
+			return loop(ctx, r, f, untimed, v, err)
+		}
+		r.Budget.Deposit()
+		return v, nil
+	}
+}
+
+// Wrap1 is [Wrap] for a function of one argument. Every attempt gets the same
+// argument, so an attempt must not use it up, as it would a reader.
+func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(context.Context, A) (T, error) {
+	r := mustBind(f, p)
+	return func(ctx context.Context, a A) (T, error) {
+		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) })
+	}
+}
+
+// Wrap2 is [Wrap1] for a function of two arguments.
+func Wrap2[A, B, T any](f func(context.Context, A, B) (T, error), p Policy) func(context.Context, A, B) (T, error) {
+	r := mustBind(f, p)
+	return func(ctx context.Context, a A, b B) (T, error) {
+		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a, b) })
+	}
+}
+
+// WrapVoid is [Wrap] for a function that returns only an error.
+func WrapVoid(f func(context.Context) error, p Policy) func(context.Context) error {
+	r := mustBind(f, p)
+	return func(ctx context.Context) error { return runVoid(ctx, r, f) }
+}
+
+// WrapVoid1 is [Wrap1] for a function that returns only an error.
+func WrapVoid1[A any](f func(context.Context, A) error, p Policy) func(context.Context, A) error {
+	r := mustBind(f, p)
+	return func(ctx context.Context, a A) error {
+		return runVoid(ctx, r, func(ctx context.Context) error { return f(ctx, a) })
+	}
+}
+
+// WrapVoid2 is [Wrap2] for a function that returns only an error.
+func WrapVoid2[A, B any](f func(context.Context, A, B) error, p Policy) func(context.Context, A, B) error {
+	r := mustBind(f, p)
+	return func(ctx context.Context, a A, b B) error {
+		return runVoid(ctx, r, func(ctx context.Context) error { return f(ctx, a, b) })
+	}
+}
+
+// Do calls f once with retries under p, and returns what the result of [Wrap]
+// would. If f is nil or p is invalid it returns that error and calls nothing.
+func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)) (v T, err error) {
+	r := retrier{p, entryOf(f)}
+	if err = r.check(); err != nil {
+		return v, err
+	}
+	return run(ctx, &r, f)
+}
+
+// DoVoid is [Do] for a function that returns only an error.
+func DoVoid(ctx context.Context, p Policy, f func(context.Context) error) error {
+	r := retrier{p, entryOf(f)}
+	if err := r.check(); err != nil {
+		return err
+	}
+	return runVoid(ctx, &r, f)
+}
+
+// A retrier is a policy bound to one function.
+type retrier struct {
+	Policy
+	entry uintptr // of the function's code; zero if it is nil
+}
+
+// mustBind returns a retrier that calls may share, because it is never written
+// to again.
+func mustBind[F any](f F, p Policy) *retrier {
+	r := &retrier{p, entryOf(f)}
+	if err := r.check(); err != nil {
+		panic(err)
+	}
+	r.Name = r.name()
+	return r
+}
+
+var errNilFunc = errors.New("retry: the function is nil")
+
+func (r *retrier) check() error {
+	if r.entry == 0 {
+		return errNilFunc
+	}
+	return r.validate()
+}
+
+// name is lazy for the sake of Do, whose calls mostly never need it.
+func (r *retrier) name() string {
+	if r.Name != "" {
+		return r.Name
+	}
+	return funcName(r.entry)
+}

@@ -1,0 +1,57 @@
+package retry
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+)
+
+// WrapFunc is [Wrap] for any function whose first parameter is a
+// [context.Context] and whose last result is an error, variadic ones included.
+// It works by reflection, which allocates on each call; prefer a typed decorator
+// where one fits. It also panics if f is not such a function.
+func WrapFunc[F any](f F, p Policy) F {
+	fn := reflect.ValueOf(f)
+	if fault := unwrappable(fn); fault != "" {
+		panic(fmt.Errorf("retry: WrapFunc cannot wrap %T: %s", f, fault))
+	}
+	r, t := mustBind(f, p), fn.Type()
+	invoke := fn.Call
+	if t.IsVariadic() {
+		invoke = fn.CallSlice
+	}
+	last := t.NumOut() - 1
+
+	return reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value {
+		ctx, _ := reflect.TypeAssert[context.Context](args[0])
+		results, err := run(ctx, r, func(ctx context.Context) ([]reflect.Value, error) {
+			args[0] = reflect.ValueOf(ctx)
+			results := invoke(args)
+			err, _ := reflect.TypeAssert[error](results[last])
+			return results, err
+		})
+		if results == nil { // f was never called
+			for out := range t.Outs() {
+				results = append(results, reflect.Zero(out))
+			}
+		}
+		if err != nil {
+			results[last] = reflect.ValueOf(err)
+		}
+		return results
+	}).Interface().(F)
+}
+
+// unwrappable says why fn cannot be wrapped, or returns "".
+func unwrappable(fn reflect.Value) string {
+	if fn.Kind() != reflect.Func {
+		return "it is not a function"
+	}
+	switch t := fn.Type(); {
+	case t.NumIn() == 0 || t.In(0) != reflect.TypeFor[context.Context]():
+		return "its first parameter must be a context.Context"
+	case t.NumOut() == 0 || t.Out(t.NumOut()-1) != reflect.TypeFor[error]():
+		return "its last result must be of type error"
+	}
+	return ""
+}
