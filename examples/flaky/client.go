@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/robustretry/retry"
+)
+
+// ErrNotSold is the shop's final answer, so it is not worth retrying.
+var ErrNotSold = errors.New("not sold here")
+
+// A Client talks to the shop.
+type Client struct {
+	// Price returns an item's price in cents.
+	Price func(ctx context.Context, item string) (int, error)
+
+	url  string
+	http *http.Client
+}
+
+// NewClient returns a client for the shop at baseURL.
+func NewClient(baseURL string, logger *slog.Logger) *Client {
+	// Without keep-alives net/http repeats nothing itself, so every retry shows.
+	c := &Client{url: baseURL, http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	c.Price = retry.Wrap1(c.price, retry.Policy{
+		MaxAttempts:    10,
+		RetryIf:        retry.IsTransient,
+		BaseDelay:      50 * time.Millisecond,
+		Jitter:         retry.FullJitter,
+		AttemptTimeout: 250 * time.Millisecond,
+		Budget:         retry.NewBudget(0.1, 100),
+		Logger:         logger,
+	})
+	return c
+}
+
+func (c *Client) price(ctx context.Context, item string) (cents int, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url+"/"+url.PathEscape(item), nil)
+	if err != nil {
+		return 0, err
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return 0, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusNotFound {
+		return 0, fmt.Errorf("%s: %w", item, ErrNotSold)
+	}
+	err = json.NewDecoder(resp.Body).Decode(&cents)
+	return cents, err
+}
