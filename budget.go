@@ -41,9 +41,7 @@ func NewBudget(ratio float64, burst int) *Budget {
 	if burst < 1 {
 		bad.add("burst is %d, want 1 or more", burst)
 	}
-	if err := bad.err("budget"); err != nil {
-		panic(err)
-	}
+	mustPass(bad.err("budget"))
 	// Rounding down keeps the bound. The nudge only undoes the binary error in
 	// a decimal ratio such as 0.29.
 	earned := int64(min(ratio, maxBurst)*token + 1e-6)

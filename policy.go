@@ -3,7 +3,6 @@ package retry
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"math"
 	"strings"
@@ -115,7 +114,7 @@ func (p Policy) Validate() error { return p.validate() }
 func (p *Policy) validate() error {
 	var bad faults
 	if p.MaxAttempts < 0 {
-		bad.add("MaxAttempts is %d, want 1 or more, Unlimited, or 0 for the default", p.MaxAttempts)
+		bad.add(badAttempts, p.MaxAttempts)
 	}
 	bad.ifNegative("MaxElapsed", p.MaxElapsed)
 	bad.ifNegative("AttemptTimeout", p.AttemptTimeout)
@@ -155,37 +154,3 @@ func (p *Policy) maxDelay() time.Duration {
 func (p *Policy) maxRetryAfter() time.Duration {
 	return cmp.Or(p.MaxRetryAfter, max(defaultMaxRetryAfter, p.maxDelay()))
 }
-
-// faults collects what is wrong with some settings, so that one message can
-// name it all. It allocates nothing while there are none.
-type faults []string
-
-func (f *faults) add(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
-
-func (f *faults) ifNegative(field string, d time.Duration) {
-	if d < 0 {
-		f.negative(field, d)
-	}
-}
-
-// negative is apart from ifNegative so that the check inlines: Do validates
-// on every call.
-func (f *faults) negative(field string, d time.Duration) {
-	f.add("%s is %v, want 0 or more", field, d)
-}
-
-func (f *faults) ifUnmade(b *Budget) {
-	if b != nil && b.burst == 0 {
-		f.add("Budget is a zero Budget, want one from NewBudget, or nil")
-	}
-}
-
-func (f *faults) err(what string) error {
-	if len(*f) == 0 {
-		return nil
-	}
-	return fmt.Errorf("retry: invalid %s: %s", what, strings.Join(*f, "; "))
-}
-
-// within reports whether lo ≤ x ≤ hi, which NaN never is.
-func within(x, lo, hi float64) bool { return lo <= x && x <= hi }

@@ -104,9 +104,7 @@ type retrier struct {
 // to again.
 func mustBind[F any](f F, p Policy) *retrier {
 	r := &retrier{p, entryOf(f)}
-	if err := r.check(); err != nil {
-		panic(err)
-	}
+	mustPass(r.check())
 	r.Name = r.name()
 	return r
 }
