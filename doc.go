@@ -41,6 +41,13 @@
 // stops retries while few calls succeed. And nested policies do not multiply
 // their attempts as long as they refuse what [IsExhausted], as IsTransient does.
 //
+// # Composing
+//
+// [Middleware] makes a policy a layer, and [Chain] stacks it with circuit
+// breakers, rate limiters and the like from other libraries. [Hedge] answers
+// slowness rather than failure. [ParsePolicy] reads a policy from a flag or an
+// environment variable.
+//
 // # Watching
 //
 // Each retry logs the warning "retrying", and giving up logs the error
