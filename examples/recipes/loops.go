@@ -1,0 +1,74 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/robustretry/retry"
+)
+
+type stream interface {
+	Recv() (id int, err error)
+	Close() error
+}
+
+func follow(ctx context.Context, open func(ctx context.Context, after int) (stream, error), handle func(id int)) error {
+	last := 0 // outside the retry, so that each connection resumes
+	policy := retry.Policy{Name: "feed", MaxAttempts: retry.Unlimited, ResetAfter: time.Minute}
+	return retry.DoVoid(ctx, policy, func(ctx context.Context) error {
+		s, err := open(ctx, last)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		for {
+			id, err := s.Recv()
+			if err != nil {
+				return fmt.Errorf("after item %d: %w", last, err)
+			}
+			handle(id)
+			last = id
+		}
+	})
+}
+
+var errPending = errors.New("job is still running")
+
+func await(ctx context.Context, isDone func(context.Context) (bool, error)) error {
+	policy := retry.Policy{
+		Name:        "export",
+		RetryIf:     retry.Is(errPending),
+		MaxAttempts: retry.Unlimited,
+		MaxElapsed:  10 * time.Minute,
+		Logger:      slog.New(slog.DiscardHandler),
+	}
+	return retry.DoVoid(ctx, policy, func(ctx context.Context) error {
+		done, err := isDone(ctx)
+		if err == nil && !done {
+			return errPending
+		}
+		return err
+	})
+}
+
+func withRefresh(ctx context.Context, call, refresh func(context.Context) error) error {
+	policy := retry.Policy{
+		Name:        "auth",
+		RetryIf:     retry.Is(errUnauthorized),
+		MaxAttempts: 2,
+		Backoff:     func(int) time.Duration { return 0 },
+	}
+	rejected := false // retry.Retries would count enclosing calls too
+	return retry.DoVoid(ctx, policy, func(ctx context.Context) error {
+		if rejected {
+			if err := refresh(ctx); err != nil {
+				return err
+			}
+		}
+		rejected = true
+		return call(ctx)
+	})
+}

@@ -1,0 +1,127 @@
+package recipes
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/robustretry/retry"
+)
+
+func TestAPaymentWhoseReplyIsLostIsChargedOnce(t *testing.T) {
+	var applied sync.Map
+	var requests, charges atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, seen := applied.LoadOrStore(r.Header.Get("Idempotency-Key"), true); !seen {
+			charges.Add(1)
+		}
+		if requests.Add(1) < 3 {
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer server.Close()
+
+	b := newBilling(server.URL, server.Client())
+	if err := b.pay(t.Context(), 250); err != nil || requests.Load() != 3 || charges.Load() != 1 {
+		t.Fatalf("got %v, %d requests and %d charges; want nil, 3 and 1", err, requests.Load(), charges.Load())
+	}
+	if err := b.pay(t.Context(), 250); err != nil || charges.Load() != 2 {
+		t.Fatalf("a second payment: got %v and %d charges; want nil and 2", err, charges.Load())
+	}
+}
+
+// hourLong yields two items, an hour apart, and drops.
+type hourLong struct{ last, sent int }
+
+func (*hourLong) Close() error { return nil }
+
+func (s *hourLong) Recv() (int, error) {
+	if s.sent == 2 {
+		return 0, io.EOF
+	}
+	time.Sleep(time.Hour)
+	s.sent++
+	return s.last + s.sent, nil
+}
+
+func TestFollowResumesAndItsBackoffRestarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var got []int
+		start := time.Now()
+		err := follow(ctx, func(_ context.Context, after int) (stream, error) { return &hourLong{last: after}, nil }, func(id int) {
+			if got = append(got, id); len(got) == 12 {
+				cancel()
+			}
+		})
+		waited := time.Since(start) - 12*time.Hour
+		if !errors.Is(err, context.Canceled) || !slices.Equal(got, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}) || waited > 6*time.Second {
+			t.Errorf("got %v and items %v, having waited %v over five reconnections", err, got, waited)
+		}
+	})
+}
+
+func TestAwaitPollsQuietly(t *testing.T) {
+	var logs strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logs, nil)))
+	synctest.Test(t, func(t *testing.T) {
+		ready := time.Now().Add(5 * time.Minute)
+		err := await(t.Context(), func(context.Context) (bool, error) { return time.Now().After(ready), nil })
+		if err != nil || time.Now().Before(ready) || logs.Len() > 0 {
+			t.Errorf("got %v, %v after it was ready, and logged %q", err, time.Since(ready), &logs)
+		}
+		err = await(t.Context(), func(context.Context) (bool, error) { return false, nil })
+		if !errors.Is(err, retry.ErrElapsed) {
+			t.Errorf("a job that never ends: got %v", err)
+		}
+	})
+}
+
+func TestATokenIsRefreshedOnce(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "good" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	b := newBilling(server.URL, server.Client())
+
+	for fresh, want := range map[string]error{"good": nil, "revoked": errUnauthorized} {
+		token, refreshes := "expired", 0
+		err := withRefresh(t.Context(),
+			func(ctx context.Context) error {
+				return b.send(ctx, http.MethodGet, http.Header{"Authorization": {token}}, "")
+			},
+			func(context.Context) error { token, refreshes = fresh, refreshes+1; return nil })
+		if !errors.Is(err, want) || refreshes != 1 {
+			t.Errorf("with a %s token: got %v after %d refreshes, want %v after 1", fresh, err, refreshes, want)
+		}
+	}
+}
+
+func TestPingGivesUp(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler) // hang up
+	}))
+	defer server.Close()
+
+	synctest.Test(t, func(t *testing.T) {
+		client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+		err := newBilling(server.URL, client).ping(t.Context()) // the waits take no real time
+		if !errors.Is(err, retry.ErrAttempts) {
+			t.Errorf("got %v, want ErrAttempts", err)
+		}
+	})
+}

@@ -1,0 +1,4 @@
+// Package integration tests retry with other people's software, and benchmarks
+// it beside its peers. It is a module of its own so that those dependencies
+// reach no user. Nothing imports it.
+package integration
