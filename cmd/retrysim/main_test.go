@@ -1,0 +1,172 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"encoding/xml"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func retrysimRun(ctx context.Context, args ...string) (stdout, stderr string, status int) {
+	var out, errs strings.Builder
+	status = exitStatus(run(ctx, args, &out, io.Discard), &errs)
+	return out.String(), errs.String(), status
+}
+
+func output(t *testing.T, args ...string) string {
+	t.Helper()
+	stdout, stderr, status := retrysimRun(t.Context(), args...)
+	if status != 0 {
+		t.Fatalf("%q: status %d: %s", args, status, stderr)
+	}
+	return stdout
+}
+
+func mentions(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("want %q in:\n%s", part, text)
+		}
+	}
+}
+
+func TestEachScenarioHasADefaultComparison(t *testing.T) {
+	mentions(t, output(t, "outage", "-runs=1"), "attempts=4 budget=10%", "RECOVERY", "never", "█")
+	mentions(t, output(t, "Flaky", "-calls=1000"), "attempts=2", "FINISH")
+	mentions(t, output(t, "herd", "-runs=1"), "jitter=full")
+	mentions(t, output(t, "contention", "-runs=1"), "jitter=decorrelated")
+	mentions(t, output(t, "--help"), "contention")
+	mentions(t, output(t, "outage", "-h"), "-stall-for")
+}
+
+// These names are stored by users, and may never change.
+func TestJSONFields(t *testing.T) {
+	var got []map[string]any
+	text := output(t, "flaky", "attempts=1", "-json", "attempts=2 jitter=none", "-calls=1", "-failure-rate=100%")
+	if err := json.Unmarshal([]byte(text), &got); err != nil {
+		t.Fatal(err)
+	}
+	for _, record := range got {
+		record["load_per_s"], record["successes_per_s"] = record["load_per_s"].([]any)[0], record["successes_per_s"].([]any)[0]
+	}
+	want := func(policy string, attempts, ms float64) map[string]any {
+		return map[string]any{
+			"policy": policy, "runs": 1.0, "success_rate": 0.0, "attempts_per_call": attempts, "p50_ms": ms, "p99_ms": ms,
+			"finish_ms": ms, "recovery_s": nil, "step_ms": 2.0, "load_per_s": 500.0, "successes_per_s": 0.0,
+		}
+	}
+	if diff := cmp.Diff([]map[string]any{want("attempts=1", 1, 10), want("attempts=2 jitter=none", 2, 1020)}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestZeroMeansZero(t *testing.T) {
+	mentions(t, output(t, "flaky", "-calls=1000", "-failure-rate=0", "attempts=1"), "100.00%")
+	mentions(t, output(t, "outage", "-runs=1", "-stall-for=0", "-json", "attempts=1"), `"recovery_s": 0,`)
+}
+
+func TestEachRunGetsAFreshBudgetAndTheSameSeedTheSameBytes(t *testing.T) {
+	args := []string{"flaky", "-calls=10", "-failure-rate=1", "-runs=3", "-seed=7", "-json", "budget=10% burst=5"}
+	first := output(t, args...)
+	mentions(t, first, `"attempts_per_call": 1.5,`)
+	if first != output(t, args...) || first == output(t, append(args, "-seed=8")...) {
+		t.Error("want the same bytes for the same seed only")
+	}
+}
+
+func TestBadInputExitsWith2(t *testing.T) {
+	for args, want := range map[string]string{
+		"":                          "no scenario",
+		"outrage":                   `unknown scenario "outrage"`,
+		"outage base=100":           "unit is missing",
+		"outage attempts=2 -nope":   "-nope",
+		"outage -duration 60":       "missing unit",
+		"outage -runs 0":            "-runs: want more than zero",
+		"outage -rate 1,5":          "-rate: invalid syntax",
+		"flaky -failure-rate 20":    "-failure-rate: want at most 1",
+		"flaky -failure-rate nan":   "-failure-rate",
+		"flaky -latency -1s":        "-latency: want zero or more",
+		"flaky -calls 1000000000":   "want 1 to 10000000",
+		"schedule attempts=2 -json": "-json",
+	} {
+		stdout, stderr, status := retrysimRun(t.Context(), strings.Fields(args)...)
+		if mentions(t, stderr, want); status != 2 || stdout != "" {
+			t.Errorf("%q: status %d and output %q, want 2 and none", args, status, stdout)
+		}
+	}
+}
+
+func TestAnInterruptExitsWith130(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, stderr, status := retrysimRun(ctx, "outage"); status != 130 {
+		t.Errorf("status %d: %s", status, stderr)
+	}
+}
+
+func TestOnlyLongWorkShowsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var terminal strings.Builder
+		update, erase := progressLine(&terminal)
+		update(0.1)
+		time.Sleep(time.Second)
+		update(0.5)
+		erase()
+		if got := terminal.String(); !strings.HasPrefix(got, "\rsimulating:  50%\r  ") {
+			t.Errorf("the terminal got %q", got)
+		}
+	})
+}
+
+func TestPolicyTextStaysText(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "chart.svg")
+	table := output(t, "herd", "-runs=1", "-svg", file, "attempts=2\r\n\t# </title><script>&\x1b\xff")
+	if strings.Count(table, "\n") != 2 || strings.ContainsAny(table, "\t\r\x1b") {
+		t.Errorf("the table is %q", table)
+	}
+
+	text, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var svg struct {
+		Panels []struct {
+			Title string     `xml:"title"`
+			Lines []struct{} `xml:"polyline"`
+		} `xml:"g"`
+	}
+	if err := xml.Unmarshal(text, &svg); err != nil || len(svg.Panels) != 1 || len(svg.Panels[0].Lines) != 2 {
+		t.Fatalf("got %+v, %v; want one panel of two lines", svg, err)
+	}
+	mentions(t, svg.Panels[0].Title, "attempts=2 # </title><script>&")
+	mentions(t, string(text), "time (s)", "per second", "successful calls")
+}
+
+func TestABadChartPathKeepsTheResults(t *testing.T) {
+	stdout, stderr, status := retrysimRun(t.Context(), "herd", "-runs=1", "-svg", t.TempDir())
+	mentions(t, stdout, "jitter=full")
+	if mentions(t, stderr, "-svg"); status != 2 {
+		t.Errorf("status %d, want 2", status)
+	}
+}
+
+func TestSchedule(t *testing.T) {
+	for policy, want := range map[string]string{
+		"":                               "1 800ms 1.2s 2 1.6s 2.4s 3 3.2s 4.8s worst-case total: 8.4s of waiting, plus",
+		"timeout=1s jitter=decorrelated": "1 1s 3s 2 1s 9s 3 1s 10s worst-case total: 22s of waiting, or 26s",
+		"attempts=unlimited":             "5 on 8s 12s worst-case total: no limit",
+		"attempts=9 elapsed=6s":          "3 3.2s 3.6s worst-case total: 6s",
+		"attempts=unlimited multiplier=1 jitter=none budget=1% burst=7": "1 to 7 1s 1s worst-case total: 7s",
+	} {
+		mentions(t, strings.Join(strings.Fields(output(t, "schedule", policy)), " "), want)
+	}
+}

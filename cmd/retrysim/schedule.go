@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retrysim"
+)
+
+const (
+	maxRetries = 1_000_000 // that a schedule follows
+	maxRows    = 100
+	forever    = time.Duration(math.MaxInt64)
+)
+
+// A schedule is the range of a policy's waits, for one call with a full budget.
+type schedule struct {
+	rows    []row
+	retries int
+	waiting time.Duration // at worst
+	cut     bool          // the policy goes on past maxRetries
+}
+
+// A row is a stretch of retries that have the same range.
+type row struct {
+	first, last       int
+	shortest, longest time.Duration
+}
+
+// scheduleOf asks Policy.Next about two calls, one that always draws the least
+// and one the most. The first says how many retries there can be.
+func scheduleOf(p retry.Policy) (s schedule) {
+	lucky, unlucky := p, p
+	lucky.Rand = func() float64 { return 0 }
+	unlucky.Rand, unlucky.MaxElapsed, unlucky.Budget = func() float64 { return math.Nextafter(1, 0) }, 0, nil
+
+	var elapsed, shortest, longest time.Duration
+	for s.cut = true; s.retries < maxRetries; s.retries++ {
+		n := s.retries + 1
+		var stop error
+		if shortest, stop = lucky.Next(retry.Failure{Err: os.ErrDeadlineExceeded, Attempt: n, Elapsed: elapsed, LastWait: shortest}); stop != nil {
+			s.cut = false
+			break
+		}
+		longest, _ = unlucky.Next(retry.Failure{Err: os.ErrDeadlineExceeded, Attempt: n, LastWait: longest})
+		if p.MaxElapsed > 0 {
+			longest = min(longest, p.MaxElapsed-elapsed)
+		}
+		elapsed, s.waiting = add(elapsed, shortest), add(s.waiting, longest)
+		if i := len(s.rows) - 1; i >= 0 && s.rows[i].shortest == shortest && s.rows[i].longest == longest {
+			s.rows[i].last = n
+		} else {
+			s.rows = append(s.rows, row{n, n, shortest, longest})
+		}
+	}
+	if s.cut && p.MaxAttempts == retry.Unlimited && p.Budget == nil {
+		s.waiting = forever
+	}
+	if p.MaxElapsed > 0 && (s.cut || s.waiting > p.MaxElapsed) {
+		s.waiting = p.MaxElapsed
+	}
+	return s
+}
+
+func writeSchedules(w io.Writer, candidates []retrysim.Candidate) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for i, c := range candidates {
+		if i > 0 {
+			fmt.Fprintln(table)
+		}
+		p := c.Policy()
+		s := scheduleOf(p)
+		fmt.Fprintf(table, "policy: %s\nRETRY\tSHORTEST\tLONGEST\n", label(c.Name))
+		for _, r := range s.rows[:min(len(s.rows), maxRows)] {
+			retries := strconv.Itoa(r.first)
+			if r.last == maxRetries && s.cut {
+				retries += " on"
+			} else if r.last > r.first {
+				retries += fmt.Sprint(" to ", r.last)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\n", retries, brief(r.shortest), brief(r.longest))
+		}
+		if len(s.rows) > maxRows {
+			fmt.Fprintln(table, "(later retries are not listed)")
+		}
+		fmt.Fprintln(table, "worst-case total:", s.total(p))
+	}
+	return table.Flush()
+}
+
+func (s schedule) total(p retry.Policy) string {
+	switch {
+	case s.waiting == forever:
+		return "no limit"
+	case s.cut && p.MaxElapsed == 0:
+		return fmt.Sprintf("over %s, which is only the first %d retries", brief(s.waiting), maxRetries)
+	case p.AttemptTimeout == 0:
+		return brief(s.waiting) + " of waiting, plus the attempts, which have no timeout"
+	}
+	attempts := time.Duration(s.retries + 1)
+	whole := add(s.waiting, min(p.AttemptTimeout, forever/attempts)*attempts)
+	if p.MaxElapsed > 0 {
+		whole = min(whole, add(p.MaxElapsed, p.AttemptTimeout))
+	}
+	return fmt.Sprintf("%s of waiting, or %s if attempts time out", brief(s.waiting), brief(whole))
+}
+
+// add saturates.
+func add(a, b time.Duration) time.Duration { return a + min(b, forever-a) }

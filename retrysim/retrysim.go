@@ -1,0 +1,163 @@
+// Package retrysim shows what a retry policy will do to a service, by running it
+// against a model on simulated time.
+//
+// Every decision comes from the real [retry.Policy.Next] and [retry.Budget].
+// Results are deterministic: the same scenario, policies and [Options] give the
+// same figures. The command retrysim prints them as a table, JSON or a chart.
+//
+// Every simulated failure satisfies [retry.IsTransient] and carries no hint. A
+// policy's ResetAfter, Logger and Observer play no part.
+package retrysim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/exp/stats"
+
+	"github.com/robustretry/retry"
+)
+
+// A Scenario is an [Outage], a [Flaky], a [Herd] or a [Contention]. Their zero
+// values work.
+type Scenario interface {
+	plan() (plan, error)
+}
+
+// A Candidate is a policy to try.
+type Candidate struct {
+	// Name labels the Result.
+	Name string
+
+	// Policy is called once for each client of each run, so that each can get
+	// a fresh Budget. Leave its Rand nil to have it seeded.
+	Policy func() retry.Policy
+}
+
+// Options adjust [Compare]. The zero value works.
+type Options struct {
+	// Runs is the number of runs to average, at most 10,000. Zero means 8 for
+	// an Outage, 1 for a Flaky, 10 for a Herd and 300 for a Contention.
+	Runs int
+
+	// Seed picks the random numbers. Every candidate meets the same arrivals.
+	Seed uint64
+
+	// Progress, if not nil, is called now and then with the share of the work
+	// that is done, from 0 to 1.
+	Progress func(done float64)
+}
+
+// A Result is how one candidate fared. Each figure is a mean over the runs.
+type Result struct {
+	Name string // the Candidate's
+	Runs int
+
+	SuccessRate     float64 // the share of calls that succeeded, from 0 to 1
+	AttemptsPerCall float64
+
+	// P50 and P99 are quantiles of the time from a call's start until it
+	// succeeded or gave up.
+	P50, P99 time.Duration
+
+	// Finish is when the last call ended.
+	Finish time.Duration
+
+	// Recovered reports whether the scenario is an Outage and every run
+	// recovered from it. Only then is Recovery set.
+	Recovered bool
+	Recovery  time.Duration
+
+	// Load and Successes are the attempts that started and the calls that
+	// succeeded, per second, in each Step of time from zero. All the results of
+	// one comparison have the same Step and length.
+	Step            time.Duration
+	Load, Successes []float64
+}
+
+const maxRuns = 10_000
+
+// Compare runs s with each candidate, and returns their results in order.
+//
+// It returns an error that names the cause if a setting or a policy is invalid,
+// or if a run passes a limit: 10 million calls; 20 million attempts, plus 10 for
+// each call; 2 million attempts, plus 10 for each call in progress, in which no
+// call ends, which is how it knows a run that would never end; or 100 simulated
+// years. If ctx ends it returns ctx.Err().
+func Compare(ctx context.Context, s Scenario, cs []Candidate, o Options) ([]Result, error) {
+	p, err := prepare(s, cs, o)
+	if err != nil {
+		return nil, err
+	}
+	runs := cmp.Or(o.Runs, p.runs)
+	results, timelines := make([]Result, len(cs)), make([]timeline, len(cs))
+	for i, c := range cs {
+		timelines[i].step = p.step
+		tallies := make([]tally, runs)
+		for n := range tallies {
+			r := newRun(p, c, &timelines[i], o.Seed, uint64(n))
+			tallies[n], err = r.play(ctx, func(done float64) {
+				if o.Progress != nil {
+					o.Progress((float64(i*runs+n) + done) / float64(len(cs)*runs))
+				}
+			})
+			if err != nil {
+				return nil, cmp.Or(ctx.Err(), fmt.Errorf("retrysim: policy %q: %w", c.Name, err))
+			}
+		}
+		results[i] = average(c.Name, tallies)
+	}
+	align(timelines)
+	for i, t := range timelines {
+		results[i].Step, results[i].Load, results[i].Successes = t.step, t.rates(load, runs), t.rates(successes, runs)
+	}
+	return results, nil
+}
+
+// prepare checks everything that it can before any work is done.
+func prepare(s Scenario, cs []Candidate, o Options) (plan, error) {
+	if s == nil {
+		return plan{}, errors.New("retrysim: the scenario is nil")
+	}
+	p, err := s.plan()
+	if err = errors.Join(err, inRange("Runs", o.Runs, 0, maxRuns)); err != nil {
+		return p, err
+	}
+	for _, c := range cs {
+		if c.Policy == nil {
+			return p, fmt.Errorf("retrysim: candidate %q has no Policy", c.Name)
+		}
+		if err := c.Policy().Validate(); err != nil {
+			return p, fmt.Errorf("retrysim: policy %q: %w", c.Name, err)
+		}
+	}
+	return p, nil
+}
+
+func average(name string, tallies []tally) Result {
+	mean := func(figure func(tally) float64) float64 {
+		values := make([]float64, len(tallies))
+		for i, t := range tallies {
+			values[i] = figure(t)
+		}
+		return stats.Mean(values)
+	}
+	r := Result{
+		Name:            name,
+		Runs:            len(tallies),
+		SuccessRate:     mean(func(t tally) float64 { return float64(t.successes) / float64(t.calls) }),
+		AttemptsPerCall: mean(func(t tally) float64 { return float64(t.attempts) / float64(t.calls) }),
+		P50:             time.Duration(mean(func(t tally) float64 { return t.p50 })),
+		P99:             time.Duration(mean(func(t tally) float64 { return t.p99 })),
+		Finish:          time.Duration(mean(func(t tally) float64 { return float64(t.finish) })),
+		Recovered:       !slices.ContainsFunc(tallies, func(t tally) bool { return !t.recovery.done }),
+	}
+	if r.Recovered {
+		r.Recovery = time.Duration(mean(func(t tally) float64 { return float64(t.recovery.took()) }))
+	}
+	return r
+}

@@ -1,0 +1,64 @@
+package retrysim
+
+import "time"
+
+// The series of a timeline.
+const (
+	load = iota
+	successes
+)
+
+const maxBuckets = 512
+
+// A timeline counts events in buckets of time. It doubles its step as a run
+// goes on, so its size is bounded.
+type timeline struct {
+	step    time.Duration
+	used    int
+	buckets [maxBuckets][2]int64
+}
+
+func (t *timeline) count(series int, at time.Duration) {
+	for at/t.step >= maxBuckets {
+		t.coarsen()
+	}
+	i := int(at / t.step)
+	t.buckets[i][series]++
+	t.used = max(t.used, i+1)
+}
+
+func (t *timeline) coarsen() {
+	old := t.buckets
+	*t = timeline{step: 2 * t.step, used: (t.used + 1) / 2}
+	for i, bucket := range old {
+		t.buckets[i/2][load] += bucket[load]
+		t.buckets[i/2][successes] += bucket[successes]
+	}
+}
+
+// rates returns a series as events a second, in the mean run.
+func (t *timeline) rates(series, runs int) []float64 {
+	rates := make([]float64, t.used)
+	for i := range rates {
+		rates[i] = float64(t.buckets[i][series]) / float64(runs) / t.step.Seconds()
+	}
+	return rates
+}
+
+// align gives timelines one step and length, because a peak's height depends on
+// the step.
+func align(ts []timeline) {
+	step, used := time.Duration(0), 1
+	for i := range ts {
+		step = max(step, ts[i].step)
+	}
+	for i := range ts {
+		for ts[i].step < step {
+			ts[i].coarsen()
+		}
+		used = max(used, ts[i].used)
+	}
+	for i := range ts {
+		ts[i].used = used
+	}
+}
