@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -66,9 +65,9 @@ func (p *Policy) waits(retry int, last, hint time.Duration) (least, preferred ti
 // delay returns the capped delay before a retry, which is never negative.
 func (p *Policy) delay(retry int) time.Duration {
 	if p.Backoff != nil {
-		return min(max(p.Backoff(retry), 0), cmp.Or(p.MaxDelay, forever))
+		return min(max(p.Backoff(retry), 0), orDefault(p.MaxDelay, forever))
 	}
-	growth := math.Pow(cmp.Or(p.Multiplier, defaultMultiplier), float64(retry-1))
+	growth := math.Pow(orDefault(p.Multiplier, defaultMultiplier), float64(retry-1))
 	return min(scale(p.baseDelay(), growth), p.maxDelay())
 }
 
@@ -82,7 +81,7 @@ func (p *Policy) jitter(d, last time.Duration, u float64) time.Duration {
 		base := p.baseDelay()
 		return between(base, min(p.maxDelay(), scale(max(last, base), 3)), u)
 	default:
-		f := cmp.Or(p.JitterFraction, defaultJitterFraction)
+		f := orDefault(p.JitterFraction, defaultJitterFraction)
 		return scale(d, 1-f+2*f*u)
 	}
 }

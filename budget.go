@@ -52,9 +52,18 @@ func NewBudget(ratio float64, burst int) *Budget {
 // burst. While the budget is full this only reads it, so callers on many cores
 // do not contend.
 func (b *Budget) Deposit() {
-	for b != nil {
+	if b != nil && b.spent.Load() != 0 {
+		b.refill()
+	}
+}
+
+// refill stays out of line so that Deposit is small enough to go inline.
+//
+//go:noinline
+func (b *Budget) refill() {
+	for {
 		spent := b.spent.Load()
-		if spent == 0 || b.spent.CompareAndSwap(spent, max(spent-b.earned, 0)) {
+		if b.spent.CompareAndSwap(spent, max(spent-b.earned, 0)) {
 			return
 		}
 	}

@@ -49,23 +49,21 @@ func (k EventKind) String() string {
 
 // report tells the logger and the observer of a step.
 func (c *call) report(ctx context.Context, r *retrier, kind EventKind, err error) {
-	var delay time.Duration
-	switch kind {
-	case EventRetry:
-		delay = c.wait
-		if logger := r.logger(); logger.Enabled(ctx, slog.LevelWarn) {
-			c.log(ctx, r, logger, slog.LevelWarn, "retrying", slog.Duration("delay", delay))
-		}
-	case EventGiveUp:
+	switch {
+	case kind == EventRetry && r.logger().Enabled(ctx, slog.LevelWarn):
+		c.log(ctx, r, slog.LevelWarn, "retrying", slog.Duration("delay", c.LastWait))
+	case kind == EventGiveUp && r.logger().Enabled(ctx, slog.LevelError):
 		// A caller who cancels knows why. One whose deadline passed may not.
-		if logger := r.logger(); logger.Enabled(ctx, slog.LevelError) {
-			if reason := err.(*Error).Reason; !errors.Is(reason, context.Canceled) {
-				c.log(ctx, r, logger, slog.LevelError, "giving up", slog.String("reason", reason.Error()))
-			}
+		if reason := err.(*Error).Reason; !errors.Is(reason, context.Canceled) {
+			c.log(ctx, r, slog.LevelError, "giving up", slog.String("reason", reason.Error()))
 		}
 	}
 	if r.Observer != nil {
-		r.Observer(ctx, Event{Kind: kind, Name: r.name(), Attempt: c.attempt, Err: err, Delay: delay, Elapsed: c.elapsed(r)})
+		e := Event{Kind: kind, Name: r.name(), Attempt: c.Attempt, Err: err, Elapsed: clock() - c.began}
+		if kind == EventRetry {
+			e.Delay = c.LastWait
+		}
+		r.Observer(ctx, e)
 	}
 }
 
@@ -76,13 +74,13 @@ func (r *retrier) logger() *slog.Logger {
 	return slog.Default()
 }
 
-func (c *call) log(ctx context.Context, r *retrier, logger *slog.Logger, level slog.Level, msg string, detail slog.Attr) {
-	attrs := append(make([]slog.Attr, 0, 6), slog.String("name", r.name()), slog.Int("attempt", c.attempt))
+func (c *call) log(ctx context.Context, r *retrier, level slog.Level, msg string, detail slog.Attr) {
+	attrs := append(make([]slog.Attr, 0, 6), slog.String("name", r.name()), slog.Int("attempt", c.Attempt))
 	if limit := r.maxAttempts(); limit != Unlimited {
 		attrs = append(attrs, slog.Int("max_attempts", limit))
 	}
-	attrs = append(attrs, detail, slog.Any("error", c.failure), slog.String("error_type", errorType(c.failure)))
-	logger.LogAttrs(ctx, level, msg, attrs...)
+	attrs = append(attrs, detail, slog.Any("error", c.Err), slog.String("error_type", errorType(c.Err)))
+	r.logger().LogAttrs(ctx, level, msg, attrs...)
 }
 
 // errorType names the type of err, looking through wrappers that say nothing

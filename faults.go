@@ -22,6 +22,8 @@ func (f *faults) ifNegative(field string, d time.Duration) {
 
 // negative is apart from ifNegative so that the check inlines: Do validates
 // on every call.
+//
+//go:noinline
 func (f *faults) negative(field string, d time.Duration) {
 	f.add("%s is %v, want 0 or more", field, d)
 }

@@ -5,17 +5,26 @@ import (
 	"time"
 )
 
-// run makes a call's first attempt, and leaves the rest to loop.
-func run[T any](ctx context.Context, r *retrier, f func(context.Context) (T, error)) (v T, err error) {
+// run makes a call's first attempt. A success that nobody observes ends there,
+// and everything else is left to loop.
+func run[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
 	if err = ctx.Err(); err != nil {
 		return v, err
 	}
-	began := untimed
+	var began time.Duration
 	if r.timed() {
-		began = time.Now()
+		began = clock()
 	}
-	v, err = attempt(ctx, r.AttemptTimeout, f)
-	return loop(ctx, r, f, began, v, err)
+	if r.AttemptTimeout > 0 {
+		v, err = withTimeout(ctx, r.AttemptTimeout, f)
+	} else {
+		v, err = f(ctx)
+	}
+	if err != nil || r.Observer != nil {
+		return loop(ctx, r, f, began, v, err)
+	}
+	r.Budget.Deposit()
+	return v, nil
 }
 
 func runVoid(ctx context.Context, r *retrier, f func(context.Context) error) error {
@@ -25,63 +34,77 @@ func runVoid(ctx context.Context, r *retrier, f func(context.Context) error) err
 
 // loop takes the outcome of the first attempt, and retries until one succeeds
 // or the policy says stop.
-func loop[T any](ctx context.Context, r *retrier, f func(context.Context) (T, error), began time.Time, v T, err error) (T, error) {
-	c := call{began: began, attempt: 1}
+func loop[T any](ctx context.Context, r *retrier, f Func[T], began time.Duration, v T, err error) (T, error) {
+	c := call{Failure: Failure{Attempt: 1}, began: began}
 	for err != nil {
 		if stop := c.failed(ctx, r, err); stop != nil {
 			return v, stop
 		}
 		c.report(ctx, r, EventRetry, err)
-		if c.sleep(ctx); ctx.Err() != nil {
+		if c.LastWait > 0 {
+			c.sleep(ctx)
+		}
+		if ctx.Err() != nil {
 			return v, c.giveUp(ctx, r, whyEnded(ctx))
 		}
-		v, err = attempt(c.advance(ctx, r), r.AttemptTimeout, f)
+		if ctx := c.advance(ctx, r); r.AttemptTimeout > 0 {
+			v, err = withTimeout(ctx, r.AttemptTimeout, f)
+		} else {
+			v, err = f(ctx)
+		}
 	}
 	r.Budget.Deposit()
 	c.report(ctx, r, EventSuccess, nil)
 	return v, nil
 }
 
-func attempt[T any](ctx context.Context, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+func withTimeout[T any](ctx context.Context, d time.Duration, f Func[T]) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
 	return f(ctx)
 }
 
-// untimed is the start of a call whose policy never asks how long it has taken.
-var untimed time.Time
+var epoch = time.Now()
 
+// clock returns the time since epoch. That is one monotonic read where time.Now
+// is two reads, and a third of its size on the stack of a waiting call.
+func clock() time.Duration { return time.Since(epoch) }
+
+// timed reports whether the policy ever asks how long a call has taken.
 func (r *retrier) timed() bool { return r.MaxElapsed > 0 || r.ResetAfter > 0 || r.Observer != nil }
 
 // A call is the state of one call's loop. It does not point to its retrier,
 // because that would move Do's to the heap.
 type call struct {
-	attempt int           // the latest, from 1
-	failure error         // the latest
-	wait    time.Duration // the latest
-	timer   *time.Timer
+	Failure // the latest, with the latest attempt's number and the latest wait
 
-	began     time.Time
+	began     time.Duration // by clock; zero unless the policy is timed
 	startedAt time.Duration // when the latest attempt started, after began
 	resetAt   time.Duration // when ResetAfter last applied, after began
+
+	timer    *time.Timer
+	contexts []retryContext // not yet used
 }
 
 // failed takes in an attempt's error. It returns the error that ends the call,
-// or else sets c.wait and returns nil.
+// or else sets c.LastWait and returns nil.
 func (c *call) failed(ctx context.Context, r *retrier, err error) (stop error) {
-	now := c.elapsed(r)
-	if r.ResetAfter > 0 && now-c.startedAt >= r.ResetAfter {
-		c.attempt, c.wait, c.resetAt = 1, 0, now
+	if r.timed() {
+		now := clock() - c.began
+		if r.ResetAfter > 0 && now-c.startedAt >= r.ResetAfter {
+			c.Attempt, c.LastWait, c.resetAt = 1, 0, now
+		}
+		c.Elapsed = now - c.resetAt
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		c.Remaining = orDefault(time.Until(deadline), -1) // zero would mean no deadline
 	}
 
 	ended := ctx.Err()
 	if ended != nil {
 		// Such an error says nothing new, so the failure before it is kept.
 		if identical(err, ended) || identical(err, context.Cause(ctx)) {
-			if c.attempt == 1 {
+			if c.Attempt == 1 {
 				c.report(ctx, r, EventFailure, err)
 				return err
 			}
@@ -90,35 +113,30 @@ func (c *call) failed(ctx context.Context, r *retrier, err error) (stop error) {
 		ended = whyEnded(ctx)
 	}
 
-	c.failure = err
-	f := Failure{Err: err, Attempt: c.attempt, Elapsed: now - c.resetAt, Remaining: remaining(ctx), LastWait: c.wait}
-	switch wait, reason := r.decide(&f, ended); reason {
+	c.Err = err
+	switch c.LastWait, stop = r.decide(&c.Failure, ended); stop {
 	case nil:
-		c.wait = wait
 		return nil
 	case errNotRetried:
 		c.report(ctx, r, EventFailure, err)
 		return err
 	default:
-		return c.giveUp(ctx, r, reason)
+		return c.giveUp(ctx, r, stop)
 	}
 }
 
 func (c *call) giveUp(ctx context.Context, r *retrier, reason error) error {
-	err := &Error{Name: r.name(), Attempts: c.attempt, Reason: reason, Err: c.failure}
+	err := &Error{Name: r.name(), Attempts: c.Attempt, Reason: reason, Err: c.Err}
 	c.report(ctx, r, EventGiveUp, err)
 	return err
 }
 
-// sleep returns after c.wait, or as soon as ctx is done.
+// sleep returns after c.LastWait, or as soon as ctx is done.
 func (c *call) sleep(ctx context.Context) {
-	switch {
-	case c.wait == 0:
-		return
-	case c.timer == nil:
-		c.timer = time.NewTimer(c.wait)
-	default:
-		c.timer.Reset(c.wait)
+	if c.timer == nil {
+		c.timer = time.NewTimer(c.LastWait)
+	} else {
+		c.timer.Reset(c.LastWait)
 	}
 	select {
 	case <-c.timer.C:
@@ -129,29 +147,14 @@ func (c *call) sleep(ctx context.Context) {
 
 // advance moves on to the next attempt, and returns its context.
 func (c *call) advance(ctx context.Context, r *retrier) context.Context {
-	retries := c.attempt
-	c.attempt = min(c.attempt, Unlimited-1) + 1
 	if r.ResetAfter > 0 {
-		c.startedAt = c.elapsed(r)
+		c.startedAt = clock() - c.began
 	}
-	return &retryContext{ctx, retries}
-}
-
-func (c *call) elapsed(r *retrier) time.Duration {
-	if !r.timed() {
-		return 0
+	if len(c.contexts) == 0 {
+		c.contexts = make([]retryContext, defaultAttempts-1) // one allocation serves most calls
 	}
-	return time.Since(c.began)
-}
-
-// remaining returns Failure.Remaining for ctx.
-func remaining(ctx context.Context) time.Duration {
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		return 0
-	}
-	if d := time.Until(deadline); d != 0 {
-		return d
-	}
-	return -1 // zero would mean no deadline
+	next := &c.contexts[0]
+	next.Context, next.retries, c.contexts = ctx, c.Attempt, c.contexts[1:]
+	c.Attempt = min(c.Attempt, Unlimited-1) + 1
+	return next
 }

@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"math"
@@ -141,16 +140,25 @@ func (p *Policy) validate() error {
 	return bad.err("policy")
 }
 
-func (p *Policy) maxAttempts() int { return cmp.Or(p.MaxAttempts, defaultAttempts) }
+// orDefault is cmp.Or for two values. That one's loop over a slice shows in the
+// cost of a retry.
+func orDefault[T int | float64 | time.Duration](v, fallback T) T {
+	if v == 0 {
+		return fallback
+	}
+	return v
+}
+
+func (p *Policy) maxAttempts() int { return orDefault(p.MaxAttempts, defaultAttempts) }
 
 func (p *Policy) baseDelay() time.Duration {
-	return min(cmp.Or(p.BaseDelay, defaultBaseDelay), p.maxDelay())
+	return min(orDefault(p.BaseDelay, defaultBaseDelay), p.maxDelay())
 }
 
 func (p *Policy) maxDelay() time.Duration {
-	return cmp.Or(p.MaxDelay, max(defaultMaxDelay, p.BaseDelay))
+	return orDefault(p.MaxDelay, max(defaultMaxDelay, p.BaseDelay))
 }
 
 func (p *Policy) maxRetryAfter() time.Duration {
-	return cmp.Or(p.MaxRetryAfter, max(defaultMaxRetryAfter, p.maxDelay()))
+	return orDefault(p.MaxRetryAfter, max(defaultMaxRetryAfter, p.maxDelay()))
 }

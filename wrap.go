@@ -29,7 +29,7 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 			return v, err
 		}
 		if v, err = f(ctx); err != nil {
-			return loop(ctx, r, f, untimed, v, err)
+			return loop(ctx, r, f, 0, v, err)
 		}
 		r.Budget.Deposit()
 		return v, nil
