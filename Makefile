@@ -4,7 +4,7 @@ MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod))
 LINT      := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BENCHSTAT := go run golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019bb8b68
 
-COUNT ?= 10
+COUNT ?= 30
 
 SHELL       := bash
 .SHELLFLAGS := -eu -o pipefail -c
@@ -12,7 +12,7 @@ SHELL       := bash
 # $(call each,COMMAND) runs COMMAND in every module.
 each = @for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)); done
 
-.PHONY: help test lint vet bench
+.PHONY: help test lint vet bench bench-peers bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -26,5 +26,21 @@ lint: ## Run golangci-lint and check that go.mod is tidy, in every module
 vet: ## Run go vet in every module, for Linux, Windows, macOS and a 32-bit target
 	$(call each,for t in linux/amd64 windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./...; done)
 
+# The rounds are interleaved, so that a noisy moment hits every contestant alike.
 bench: ## Compare the decorators with a loop written by hand
-	go test -run '^$$' -bench . -benchtime 200ms -count $(COUNT) . | $(BENCHSTAT) -col /impl -
+	@for i in $$(seq $(COUNT)); do go test -run '^$$' -bench . -benchtime 50ms .; done | $(BENCHSTAT) -table .name -row /impl -
+
+bench-peers: ## Compare with other retry libraries
+	@cd integration && bin=$$(mktemp) && trap 'rm -f $$bin' EXIT && go test -c -o $$bin && \
+	for i in $$(seq $(COUNT)); do \
+	  $$bin -test.run '^$$' -test.bench Peers -test.benchtime 50ms; \
+	  for impl in retry hand cenkalti avast sethvargo eapache failsafe; do \
+	    $$bin -test.run '^$$' -test.bench "Waiting/impl=$$impl$$" -test.benchtime 1x; \
+	  done; \
+	done | $(BENCHSTAT) -table .name -row /impl -
+
+bench-sim: ## Measure the simulator on one core
+	@for i in $$(seq 10); do go test -run '^$$' -bench . -cpu 1 -benchtime 300ms ./retrysim; done | $(BENCHSTAT) -
+
+chart: ## Redraw docs/outage.svg
+	go run ./cmd/retrysim outage -svg docs/outage.svg
