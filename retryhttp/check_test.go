@@ -1,0 +1,56 @@
+package retryhttp_test
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retryhttp"
+)
+
+func TestCheck(t *testing.T) {
+	body := &trackedBody{Reader: strings.NewReader(strings.Repeat("x", 5000))}
+	resp := &http.Response{
+		StatusCode: 399, Header: http.Header{"A": {"b"}}, Body: body,
+		Request: httptest.NewRequest(http.MethodGet, "http://localhost/path", nil),
+	}
+	matches(t, retryhttp.Check(resp), nil)
+	equal(t, "closes", body.closed.Load(), 0)
+
+	resp.StatusCode = http.StatusBadRequest
+	err := retryhttp.Check(resp)
+	status, _ := errors.AsType[*retryhttp.StatusError](err)
+	equal(t, "status", status, &retryhttp.StatusError{StatusCode: 400, Header: resp.Header, Body: []byte(strings.Repeat("x", 4096))})
+	equal(t, "text", err.Error(), "GET localhost: status 400 Bad Request")
+	equal(t, "closes", body.closed.Load(), 1)
+}
+
+func TestRetriesDoNotMultiply(t *testing.T) {
+	outer := quick()
+	outer.RetryIf = retryhttp.IsRetryable
+	overBoth(t, func(t *testing.T, start startFunc) {
+		for name, c := range map[string]struct {
+			arrange  func(*server)
+			requests int
+		}{
+			"over a retrying client":  {func(*server) {}, 4},
+			"over a plain client":     {func(s *server) { s.client = s.Client() }, 4},
+			"with its retries off":    {func(s *server) { s.transport.Policy.MaxAttempts = 1 }, 4},
+			"with a client's timeout": {func(s *server) { s.client.Timeout = time.Minute }, 4},
+			"with no time to wait":    {func(s *server) { s.client.Timeout, s.transport.Policy.BaseDelay = time.Minute, time.Hour }, 1},
+			"over two transports":     {func(s *server) { s.client.Transport = &retryhttp.Transport{Base: s.transport, Policy: quick()} }, 4},
+		} {
+			s := start(t, reply(503, "busy"))
+			c.arrange(s)
+			err := retry.DoVoid(t.Context(), outer, s.call(http.MethodPut))
+			status, _ := errors.AsType[*retryhttp.StatusError](err)
+			equal(t, name+": requests", s.requests(), c.requests)
+			equal(t, name+": body", string(status.Body), "busy")
+			equal(t, name+": exhausted", retry.IsExhausted(err), true)
+		}
+	})
+}
