@@ -1,0 +1,64 @@
+package retrygrpc_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	pb "google.golang.org/grpc/interop/grpc_testing"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retrygrpc"
+)
+
+func Example() {
+	server := &service{steps: []step{failWith(errUnavailable), answer}}
+	server.start()
+	defer server.stop()
+	target, creds := server.addr, insecure.NewCredentials()
+
+	policy := retry.Policy{
+		BaseDelay:      100 * time.Millisecond,
+		Jitter:         retry.FullJitter,
+		AttemptTimeout: 2 * time.Second,
+		Budget:         retry.NewBudget(0.1, 100),
+	}
+	safe := retrygrpc.Methods(func(method string) bool { return !strings.HasSuffix(method, "/Charge") })
+	conn, err := grpc.NewClient(target,
+		grpc.WithTransportCredentials(creds),
+		grpc.WithDisableRetry(),
+		grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy, safe)),
+		grpc.WithChainStreamInterceptor(retrygrpc.StreamClientInterceptor(policy, safe)))
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer conn.Close()
+
+	_, err = pb.NewTestServiceClient(conn).UnaryCall(context.Background(), &pb.SimpleRequest{})
+	fmt.Println(len(server.attempts()), "attempts, error:", err)
+	// Output: 2 attempts, error: <nil>
+}
+
+func ExampleRetryAfter() {
+	server := &service{steps: []step{failWith(withRetryInfo(20 * time.Millisecond)), answer}}
+	server.start()
+	defer server.stop()
+	conn := must(grpc.NewClient(server.addr, grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close()
+	client := pb.NewTestServiceClient(conn)
+
+	call := retry.WrapFunc(client.UnaryCall, retry.Policy{
+		RetryIf:    retrygrpc.IsRetryable,
+		RetryAfter: retrygrpc.RetryAfter,
+		BaseDelay:  10 * time.Millisecond,
+	})
+	start := time.Now()
+	_, err := call(context.Background(), &pb.SimpleRequest{})
+	fmt.Println(time.Since(start) >= 20*time.Millisecond, err)
+	// Output: true <nil>
+}

@@ -1,0 +1,106 @@
+package retrygrpc
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/robustretry/retry"
+)
+
+// Codes matches the errors that hold a status with one of the codes, unless an
+// inner policy has exhausted them.
+func Codes(cs ...codes.Code) retry.Classifier {
+	cs = slices.Clone(cs)
+	return func(err error) bool {
+		s := statusIn(err)
+		return s != nil && slices.Contains(cs, s.Code()) && !retry.IsExhausted(err)
+	}
+}
+
+// IsRetryable reports whether err holds the status Unavailable, or is the
+// AttemptTimeout of one of these interceptors, and no inner policy has exhausted
+// it. Any other DeadlineExceeded is not retryable.
+func IsRetryable(err error) bool {
+	_, timedOut := errors.AsType[*timeoutError](err)
+	return (timedOut || statusIn(err).Code() == codes.Unavailable) && !retry.IsExhausted(err)
+}
+
+// RetryAfter returns the delay in the RetryInfo detail of err's status, or zero.
+// The interceptors read it anyway; set it as [retry.Policy.RetryAfter] to decorate
+// a generated method instead.
+func RetryAfter(err error) (hint time.Duration) {
+	for _, detail := range statusIn(err).Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok {
+			hint = max(hint, info.GetRetryDelay().AsDuration())
+		}
+	}
+	return hint
+}
+
+const pushbackTrailer = "grpc-retry-pushback-ms"
+
+// withHints marks err with what the server said about retrying. Pushback that is
+// negative, unreadable or repeated means stop, as it does to grpc-go.
+func withHints(err error, trailer metadata.MD) error {
+	hint := RetryAfter(err)
+	if values := trailer.Get(pushbackTrailer); len(values) > 0 {
+		ms, parseErr := strconv.ParseInt(strings.TrimSpace(values[0]), 10, 32)
+		if parseErr != nil || ms < 0 || len(values) > 1 {
+			return retry.Permanent(err)
+		}
+		hint = max(hint, time.Duration(ms)*time.Millisecond)
+	}
+	if hint > 0 {
+		return retry.After(err, hint)
+	}
+	return err
+}
+
+type hasStatus interface {
+	error
+	GRPCStatus() *status.Status
+}
+
+// statusIn returns the status in err's tree as it is, or nil. status.FromError
+// would replace its message with the text of the whole tree.
+func statusIn(err error) *status.Status {
+	if e, ok := errors.AsType[hasStatus](err); ok {
+		return e.GRPCStatus()
+	}
+	return nil
+}
+
+// withStatus brings the status in err's tree to the top, where package status
+// takes it as it is.
+func withStatus(err error) error {
+	if _, onTop := err.(hasStatus); !onTop {
+		if s := statusIn(err); s != nil {
+			return &statusError{err, s}
+		}
+	}
+	return err
+}
+
+type statusError struct {
+	error
+	status *status.Status
+}
+
+func (e *statusError) Unwrap() error              { return e.error }
+func (e *statusError) GRPCStatus() *status.Status { return e.status }
+
+// A timeoutError is the DeadlineExceeded that AttemptTimeout caused.
+type timeoutError struct{ status *status.Status }
+
+func (e *timeoutError) Error() string              { return e.status.String() }
+func (e *timeoutError) Unwrap() error              { return context.DeadlineExceeded }
+func (e *timeoutError) GRPCStatus() *status.Status { return e.status }
