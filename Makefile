@@ -12,7 +12,7 @@ SHELL       := bash
 # $(call each,COMMAND) runs COMMAND in every module.
 each = @for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)); done
 
-.PHONY: help test lint vet bench bench-peers bench-sim chart
+.PHONY: help test test-servers lint vet bench bench-peers bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -20,11 +20,14 @@ help: ## List the targets
 test: ## Run the tests of every module under the race detector
 	$(call each,go test -race ./...)
 
+test-servers: ## Run the tests that start nginx, PostgreSQL and MariaDB
+	cd integration && go test -race -count 1 -tags servers -run 'Nginx|Server' ./...
+
 lint: ## Run golangci-lint and check that go.mod is tidy, in every module
 	$(call each,$(LINT) run ./... && go mod tidy -diff)
 
 vet: ## Run go vet in every module, for Linux, Windows, macOS and a 32-bit target
-	$(call each,for t in linux/amd64 windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./...; done)
+	$(call each,for t in linux/amd64 windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet -tags servers ./...; done)
 
 # The rounds are interleaved, so that a noisy moment hits every contestant alike.
 bench: ## Compare the decorators with a loop written by hand

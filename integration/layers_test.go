@@ -3,7 +3,6 @@ package integration
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -19,8 +18,6 @@ import (
 
 	"github.com/robustretry/retry"
 )
-
-var silent = slog.New(slog.DiscardHandler)
 
 type (
 	Quote func(context.Context) (int, error)
@@ -100,13 +97,6 @@ func tripsAfter(failures uint32) *gobreaker.CircuitBreaker[int] {
 	return gobreaker.NewCircuitBreaker[int](gobreaker.Settings{
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failures },
 	})
-}
-
-func want[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }
 
 func TestTheRecommendedOrderOfLayers(t *testing.T) {
