@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -13,28 +14,39 @@ import (
 // multiply. [IsTransient] has that built in.
 type Classifier func(error) bool
 
-// Is matches the errors for which [errors.Is] finds one of the targets.
+// Is matches the errors in which [errors.Is] would find one of the targets. Like
+// [As], it passes over a nil pointer inside an error, where that might panic.
 func Is(targets ...error) Classifier {
 	targets = slices.Clone(targets)
-	return func(err error) bool {
-		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	isTarget := func(err error) bool {
+		custom, _ := err.(interface{ Is(error) bool })
+		return slices.ContainsFunc(targets, func(target error) bool {
+			return reflect.ValueOf(target).Comparable() && err == target || custom != nil && custom.Is(target)
+		})
 	}
+	return func(err error) bool { return inTree(err, isTarget) }
 }
 
-// As matches the errors in which [errors.As] finds an E.
+// As matches the errors in which [errors.As] would find an E.
 func As[E error]() Classifier {
 	return AsFunc(func(E) bool { return true })
 }
 
-// AsFunc matches the errors in which [errors.As] finds an E that match accepts.
+// AsFunc matches the errors in which [errors.As] would find an E that match accepts.
 // It panics if match is nil.
 func AsFunc[E error](match func(E) bool) Classifier {
 	if match == nil {
 		panic(errors.New("retry: AsFunc: match is nil"))
 	}
 	return func(err error) bool {
-		e, ok := errors.AsType[E](err)
-		return ok && match(e)
+		var found E
+		return inTree(err, func(err error) (ok bool) {
+			if found, ok = err.(E); ok {
+				return true
+			}
+			custom, ok := err.(interface{ As(any) bool })
+			return ok && custom.As(&found)
+		}) && match(found)
 	}
 }
 

@@ -35,6 +35,12 @@ func TestClassifiers(t *testing.T) {
 	}
 }
 
+func TestClassifiersAskIsAndAsMethods(t *testing.T) {
+	err := &retry.Error{Reason: errors.Join(retry.ErrBudget, throttled(3)), Err: errFlaky}
+	equal(t, "Is", retry.Is(retry.ErrBudget)(err), true)
+	equal(t, "AsFunc", retry.AsFunc(func(e throttled) bool { return e == 3 })(err), true)
+}
+
 func TestNilClassifiersPanicAtOnce(t *testing.T) {
 	mentions(t, panicOf(func() { retry.Or(retry.IsTransient, nil) }), "Or: classifier 2 is nil")
 	mentions(t, panicOf(func() { retry.And(nil) }), "And: classifier 1 is nil")

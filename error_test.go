@@ -45,7 +45,7 @@ func TestOddErrorsCauseNoPanic(t *testing.T) {
 	for _, odd := range []error{sliceError{"a"}, nilPointer, fmt.Errorf("x: %w", nilPointer), retry.After(nilPointer, 1)} {
 		p := instant()
 		logs := logTo(&p)
-		p.RetryIf = retry.Not(retry.Or(retry.IsTransient, retry.IsExhausted))
+		p.RetryIf = retry.Not(retry.Or(retry.IsTransient, retry.IsExhausted, retry.Is(errOther, sliceError{"a"}), retry.As[*fs.PathError]()))
 		_, err := retry.Do(t.Context(), p, play(odd).call)
 		mentions(t, err.Error(), "4 attempts")
 		mentions(t, logs.String(), "giving up")

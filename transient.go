@@ -60,7 +60,8 @@ func connectionFailed(errno syscall.Errno) bool {
 		return true
 	}
 	const netnameDeleted = 64 // a reset on Windows, something else elsewhere
-	return runtime.GOOS == "windows" && errno == netnameDeleted
+	return runtime.GOOS == "windows" && errno == netnameDeleted ||
+		errno.Error() == "host is down" // EHOSTDOWN, a name that some ports lack
 }
 
 // streamError has the fields of net/http's unexported HTTP/2 stream error,

@@ -148,7 +148,7 @@ func (code resetStream) As(target any) bool {
 func TestIsTransientOnMadeErrors(t *testing.T) {
 	for want, errs := range map[bool][]error{
 		true: {
-			context.DeadlineExceeded, fmt.Errorf("read: %w", io.EOF), syscall.EPIPE, syscall.EHOSTUNREACH, syscall.ETIMEDOUT,
+			context.DeadlineExceeded, fmt.Errorf("read: %w", io.EOF), syscall.EPIPE, syscall.EHOSTDOWN, syscall.EHOSTUNREACH, syscall.ETIMEDOUT,
 			resetStream(7), &retry.Error{Reason: context.DeadlineExceeded, Err: errFlaky},
 		},
 		false: {
