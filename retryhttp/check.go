@@ -70,7 +70,7 @@ func applyVerdict(resp *http.Response, status *StatusError) (err error) {
 	if err = status; v.gaveUp != nil {
 		gaveUp := *v.gaveUp
 		if gaveUp.Err = status; gaveUp.Reason == retry.ErrDeadline {
-			gaveUp.Reason = errNoTime
+			gaveUp.Reason = noTime{}
 		}
 		err = &gaveUp
 	}
@@ -80,5 +80,9 @@ func applyVerdict(resp *http.Response, status *StatusError) (err error) {
 	return err
 }
 
-// errNoTime stands in for ErrDeadline, which does not count as exhausted.
-var errNoTime = errors.New(retry.ErrDeadline.Error())
+// noTime stands in for ErrDeadline, which matches context.DeadlineExceeded and so
+// does not count as exhausted.
+type noTime struct{}
+
+func (noTime) Error() string        { return retry.ErrDeadline.Error() }
+func (noTime) Is(target error) bool { return target == retry.ErrDeadline }

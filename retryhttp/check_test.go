@@ -50,6 +50,7 @@ func TestRetriesDoNotMultiply(t *testing.T) {
 			status, _ := errors.AsType[*retryhttp.StatusError](err)
 			equal(t, name+": requests", s.requests(), c.requests)
 			equal(t, name+": body", string(status.Body), "busy")
+			equal(t, name+": out of time", errors.Is(err, retry.ErrDeadline), c.requests == 1)
 			equal(t, name+": exhausted", retry.IsExhausted(err), true)
 		}
 	})

@@ -13,9 +13,10 @@ import (
 
 // An exchange is the state of one request's attempts.
 type exchange struct {
-	t    *Transport
-	req  *http.Request  // the caller's, or a copy with our key
-	resp *http.Response // the latest attempt's, until it is discarded
+	t       *Transport
+	req     *http.Request  // the caller's, or a copy with our key
+	resp    *http.Response // the latest attempt's, until it is discarded
+	failure error          // the latest
 
 	idempotent bool
 	ownKey     bool // we added the key, so a fresh request would get another
@@ -39,7 +40,16 @@ func (t *Transport) newExchange(req *http.Request) *exchange {
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
-func (x *exchange) unsafeAfresh() bool { return x.delivered && (!x.idempotent || x.ownKey) }
+// unsafeAfresh reports whether making the caller's request anew might apply it
+// twice. That request may be one that was redirected to this.
+func (x *exchange) unsafeAfresh() bool {
+	for from := x.req.Response; from != nil && from.Request != nil; from = from.Request.Response {
+		if !idempotentMethod(from.Request.Method) {
+			return true
+		}
+	}
+	return x.delivered && (!x.idempotent || x.ownKey)
+}
 
 // attempt sends the request once, and leaves any response in x.resp.
 func (x *exchange) attempt(ctx context.Context) error {
@@ -55,7 +65,7 @@ func (x *exchange) attempt(ctx context.Context) error {
 		var err error
 		if req.Body, err = req.GetBody(); err != nil {
 			x.replayable = false
-			return fmt.Errorf("retryhttp: getting the request's body again: %w", err)
+			return fmt.Errorf("retryhttp: getting the request's body again: %w (after %w)", err, x.failure)
 		}
 	}
 
@@ -92,6 +102,7 @@ func (x *exchange) retryIf(err error) bool {
 // observe lets go of a response once it is certain that a wait follows. Any
 // sooner, and it could not be handed over on giving up.
 func (x *exchange) observe(ctx context.Context, e retry.Event) {
+	x.failure = e.Err
 	if e.Kind == retry.EventRetry && x.resp != nil {
 		discard(x.resp.Body)
 		x.resp = nil

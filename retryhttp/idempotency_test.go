@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retryhttp"
@@ -34,6 +35,32 @@ func TestAPostIsSentOnceEvenUnderAnotherPolicy(t *testing.T) {
 			equal(t, "requests", s.requests(), 1)
 		}
 	})
+}
+
+func TestAPostStaysUnsafeWhereItsMarkCouldBeLost(t *testing.T) {
+	outer := quick()
+	outer.RetryIf = retryhttp.IsRetryable
+	for name, c := range map[string]struct {
+		handlers []http.HandlerFunc
+		arrange  func(*server)
+	}{
+		"a client's Timeout": {[]http.HandlerFunc{reply(200, ""), stall}, func(s *server) {
+			text(s.do(http.MethodGet, nil)) // so that the timeout need not cover a handshake
+			s.client.Timeout = 200 * time.Millisecond
+		}},
+		"a narrow RetryStatus": {[]http.HandlerFunc{reply(500, "")}, func(s *server) {
+			s.transport.RetryStatus = func(*http.Response) bool { return false }
+		}},
+		"a redirect": {[]http.HandlerFunc{http.RedirectHandler("/", http.StatusSeeOther).ServeHTTP, hangUp}, func(s *server) {
+			s.transport.Policy.MaxAttempts = 1
+		}},
+	} {
+		s := starter(2)(t, c.handlers...)
+		c.arrange(s)
+		_ = retry.DoVoid(t.Context(), outer, s.call(http.MethodPost))
+		bodies, _ := s.seen()
+		equal(t, "POSTs after "+name, strings.Join(bodies, ""), "data")
+	}
 }
 
 // refuseDials makes the dials for which refuse holds fail, and counts them all.

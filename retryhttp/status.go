@@ -1,9 +1,9 @@
 package retryhttp
 
 import (
-	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -27,17 +27,25 @@ func RetryableStatus(code int) bool {
 // IsRetryable reports whether err is transient or holds a [*StatusError] with a
 // [RetryableStatus], and no inner policy has exhausted it. Beyond
 // [retry.IsTransient] it knows the lost connections that net/http reports only
-// in words, such as GOAWAY.
+// in words, such as GOAWAY, and it refuses what a [Transport] found unsafe to
+// repeat even after [http.Client.Timeout] has stripped the error's marks.
 func IsRetryable(err error) bool {
-	if err == nil || retry.IsExhausted(err) {
+	text := fmt.Sprint(err)
+	if retry.IsExhausted(err) || strings.Contains(text, mayBeApplied) {
 		return false
 	}
-	if status, ok := errors.AsType[*StatusError](err); ok && status != nil && RetryableStatus(status.StatusCode) {
-		return true
-	}
-	return retry.IsTransient(err) ||
-		slices.ContainsFunc(lostConnection, func(words string) bool { return strings.Contains(fmt.Sprint(err), words) })
+	return retryable(err) || slices.ContainsFunc(lostConnection, func(words string) bool { return strings.Contains(text, words) })
 }
+
+var retryable = retry.Or(
+	retry.AsFunc(func(e *StatusError) bool { return RetryableStatus(e.StatusCode) }),
+	retry.IsTransient,
+	retry.Is(net.ErrClosed), // when the server hangs up during an upload, net/http may close the connection first
+)
+
+// mayBeApplied is in the text of the errors that a Transport makes permanent.
+// When http.Client's Timeout passes, their text is all that it keeps.
+const mayBeApplied = "not safe to repeat, because it may have been applied"
 
 var lostConnection = []string{
 	"http: server closed idle connection",

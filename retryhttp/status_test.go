@@ -28,8 +28,8 @@ func TestRetryableStatus(t *testing.T) {
 func TestIsRetryable(t *testing.T) {
 	busy := &retryhttp.StatusError{StatusCode: 503}
 	for want, errs := range map[bool][]error{
-		true:  {busy, fmt.Errorf("x: %w", busy), syscall.ECONNRESET, errors.New("http: server closed idle connection")},
-		false: {nil, &retryhttp.StatusError{StatusCode: 404}, &net.DNSError{IsNotFound: true}, &retry.Error{Reason: retry.ErrAttempts, Err: busy}},
+		true:  {busy, fmt.Errorf("x: %w", busy), syscall.ECONNRESET, &net.OpError{Op: "write", Err: net.ErrClosed}, errors.New("http: server closed idle connection")},
+		false: {nil, (*net.OpError)(nil), &retryhttp.StatusError{StatusCode: 404}, &net.DNSError{IsNotFound: true}, &retry.Error{Reason: retry.ErrAttempts, Err: busy}},
 	} {
 		for _, err := range errs {
 			equal(t, fmt.Sprint(err), retryhttp.IsRetryable(err), want)

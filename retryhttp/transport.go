@@ -78,11 +78,11 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	err := retry.DoVoid(req.Context(), p, x.attempt)
 	switch {
-	case err == nil:
+	case err == nil && !(RetryableStatus(x.resp.StatusCode) && x.unsafeAfresh()):
 		return x.resp, nil
 	case !x.started && req.Body != nil:
 		_ = req.Body.Close()
-	case x.resp != nil && req.Context().Err() == nil:
+	case err == nil, x.resp != nil && req.Context().Err() == nil:
 		return noteVerdict(x.resp, x.req, err, x.unsafeAfresh()), nil
 	case x.resp != nil:
 		_ = x.resp.Body.Close()
@@ -91,7 +91,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	if x.unsafeAfresh() {
-		err = retry.Permanent(err)
+		err = retry.Permanent(fmt.Errorf("%w (%s)", err, mayBeApplied))
 	}
 	return nil, err
 }

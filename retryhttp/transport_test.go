@@ -42,6 +42,7 @@ func TestABodyThatCannotBeReplayedIsSentOnce(t *testing.T) {
 		req.GetBody = func() (io.ReadCloser, error) { return nil, io.ErrUnexpectedEOF }
 		_, err := s.client.Do(req)
 		matches(t, err, io.ErrUnexpectedEOF)
+		equal(t, "the status is kept", retry.As[*retryhttp.StatusError]()(err), true)
 		equal(t, "gave up, as if GetBody were the network", retry.IsExhausted(err), false)
 	})
 }
