@@ -74,10 +74,11 @@ func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInte
 		if !ok {
 			return invoke(ctx, method, req, reply, cc, opts...)
 		}
+		callers, _ := ctx.Deadline()
 		return do(ctx, p, func(ctx context.Context) (trailer metadata.MD, err error) {
 			err = invoke(withAttemptCount(ctx), method, req, reply, cc, append(slices.Clip(opts), grpc.Trailer(&trailer))...)
 			// The clock is asked, because the server's reply may beat the context's timer.
-			if deadline, _ := ctx.Deadline(); p.AttemptTimeout > 0 && status.Code(err) == codes.DeadlineExceeded && !time.Now().Before(deadline) {
+			if deadline, _ := ctx.Deadline(); !deadline.Equal(callers) && status.Code(err) == codes.DeadlineExceeded && !time.Now().Before(deadline) {
 				err = &timeoutError{status.Convert(err)}
 			}
 			return trailer, err

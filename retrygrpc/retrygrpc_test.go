@@ -104,7 +104,10 @@ func TestTheCallersContextSetsTheCode(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
-		_, err := call(ctx, serve(t, stall).client(t, quick()))
+		p := quick()
+		p.AttemptTimeout = time.Hour
+		_, err := call(ctx, serve(t, stall).client(t, p))
+		equal(t, "taken for the attempt's timeout", retrygrpc.IsRetryable(err), false)
 		equal(t, "past the deadline", status.Code(err), codes.DeadlineExceeded)
 	})
 }
@@ -165,7 +168,7 @@ func TestRetriesDoNotMultiply(t *testing.T) {
 func TestClassifiers(t *testing.T) {
 	aborted := retrygrpc.Codes(codes.Aborted, codes.Unknown, codes.OK)
 	equal(t, "a wrapped status", aborted(fmt.Errorf("x: %w", status.Error(codes.Aborted, ""))), true)
-	for _, err := range []error{nil, errors.New("plain"), status.Error(codes.Internal, "")} {
+	for _, err := range []error{nil, errors.New("plain"), (*retry.Error)(nil), status.Error(codes.Internal, "")} {
 		equal(t, fmt.Sprint(err), aborted(err) || retrygrpc.IsRetryable(err) || retrygrpc.RetryAfter(err) != 0, false)
 	}
 	equal(t, "a wrapped hint", retrygrpc.RetryAfter(fmt.Errorf("x: %w", withRetryInfo(time.Second))), time.Second)

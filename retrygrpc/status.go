@@ -2,7 +2,6 @@ package retrygrpc
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,8 +29,7 @@ func Codes(cs ...codes.Code) retry.Classifier {
 // AttemptTimeout of one of these interceptors, and no inner policy has exhausted
 // it. Any other DeadlineExceeded is not retryable.
 func IsRetryable(err error) bool {
-	_, timedOut := errors.AsType[*timeoutError](err)
-	return (timedOut || statusIn(err).Code() == codes.Unavailable) && !retry.IsExhausted(err)
+	return (retry.As[*timeoutError]()(err) || statusIn(err).Code() == codes.Unavailable) && !retry.IsExhausted(err)
 }
 
 // RetryAfter returns the delay in the RetryInfo detail of err's status, or zero.
@@ -72,11 +70,9 @@ type hasStatus interface {
 
 // statusIn returns the status in err's tree as it is, or nil. status.FromError
 // would replace its message with the text of the whole tree.
-func statusIn(err error) *status.Status {
-	if e, ok := errors.AsType[hasStatus](err); ok {
-		return e.GRPCStatus()
-	}
-	return nil
+func statusIn(err error) (s *status.Status) {
+	retry.AsFunc(func(e hasStatus) bool { s = e.GRPCStatus(); return true })(err) // errors.As may panic on a nil pointer
+	return s
 }
 
 // withStatus brings the status in err's tree to the top, where package status

@@ -23,8 +23,8 @@ import (
 // A stream is retried only until the caller has its first message, or has had
 // its headers from Header. The first attempt starts at once, and the retries run
 // inside the first call of Recv or Header, so Recv is also where a failure to
-// connect shows. AttemptTimeout counts the time that an attempt keeps the caller
-// waiting, and ends with the retries.
+// connect shows, and a concurrent Header waits for it. AttemptTimeout counts the
+// time that an attempt keeps the caller waiting, and ends with the retries.
 func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientInterceptor {
 	c := newConfig(p, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
