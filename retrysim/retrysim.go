@@ -86,8 +86,9 @@ const maxRuns = 10_000
 // It returns an error that names the cause if a setting or a policy is invalid,
 // or if a run passes a limit: 10 million calls; 20 million attempts, plus 10 for
 // each call; 2 million attempts, plus 10 for each call in progress, in which no
-// call ends, which is how it knows a run that would never end; or 100 simulated
-// years. If ctx ends it returns ctx.Err().
+// call ends under a policy that limits neither attempts nor time, which is how it
+// knows a run that would never end; or 100 simulated years. If ctx ends it
+// returns ctx.Err().
 func Compare(ctx context.Context, s Scenario, cs []Candidate, o Options) ([]Result, error) {
 	p, err := prepare(s, cs, o)
 	if err != nil {

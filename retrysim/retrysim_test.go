@@ -149,6 +149,11 @@ func TestCompareNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestALongButBoundedRunEnds(t *testing.T) {
+	r := compare(t, retrysim.Flaky{Calls: 1, FailureRate: 1}, retrysim.Options{}, "attempts=2000100 jitter=none")[0]
+	near(t, r, "attempts", r.AttemptsPerCall, 2_000_100, 0)
+}
+
 func TestProgressRisesAndCancellingStops(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -167,9 +167,10 @@ func (r *run) handle(now time.Duration, c *call) error {
 		after, c.lastWait, c.err = wait, wait, errWaiting
 	}
 
+	unbounded := c.policy.MaxAttempts == retry.Unlimited && c.policy.MaxElapsed == 0
 	switch limit := maxAttempts + maxAttemptsPerCall*r.plan.calls; {
-	case r.fruitless > maxFruitless+maxAttemptsPerCall*(r.calls-len(r.latencies)):
-		return fmt.Errorf("the run may never end: no call finished in %d attempts; limit attempts or elapsed, or add a budget", r.fruitless)
+	case unbounded && r.fruitless > maxFruitless+maxAttemptsPerCall*(r.calls-len(r.latencies)):
+		return fmt.Errorf("the run may never end: no call finished in %d attempts; limit attempts or elapsed", r.fruitless)
 	case r.attempts > limit:
 		return fmt.Errorf("the run is past its size limit of %d attempts", limit)
 	case after > maxTime-now:
