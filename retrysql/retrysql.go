@@ -1,0 +1,98 @@
+// Package retrysql reruns a whole database transaction when, and only when, the
+// database has certainly not applied it.
+//
+// It imports no driver, and knows the errors of pgx, lib/pq, go-sql-driver/mysql,
+// modernc.org/sqlite and mattn/go-sqlite3.
+package retrysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"reflect"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/robustretry/retry"
+)
+
+// ErrCommitUnknown means that COMMIT may or may not have been applied, as when
+// its reply is lost. The error that holds it also wraps the driver's, and is
+// [retry.Permanent]: no policy reruns it, whatever its RetryIf says. Only reading
+// the database can tell what happened.
+var ErrCommitUnknown = errors.New("retrysql: the outcome of COMMIT is unknown")
+
+// A Tx is a transaction whose methods take a context, such as a pgx.Tx. Rollback
+// must be harmless after a Commit that failed.
+type Tx interface {
+	Commit(context.Context) error
+	Rollback(context.Context) error
+}
+
+// rollbackTimeout bounds a rollback, which must run even though the attempt's
+// context has ended.
+const rollbackTimeout = 5 * time.Second
+
+// InTxFunc is [InTx] for transactions that begin makes, such as the method Begin
+// of a pgxpool.Pool.
+func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, error), p retry.Policy, f func(context.Context, X) (T, error)) (v T, err error) {
+	if begin == nil || f == nil {
+		return v, errors.New("retrysql: begin or f is nil")
+	}
+	if p.RetryIf == nil {
+		p.RetryIf = IsRetryable
+	}
+	return retry.Do(ctx, named(p, f), func(ctx context.Context) (v T, err error) {
+		tx, err := begin(ctx)
+		if err != nil {
+			return v, withContextError(ctx, err)
+		}
+		committed := false
+		defer func() {
+			if !committed {
+				rollBack(ctx, tx)
+			}
+		}()
+
+		if v, err = f(ctx, tx); err != nil {
+			return v, withContextError(ctx, err)
+		}
+		if err := ctx.Err(); err != nil {
+			return v, err // now the outcome is still certain
+		}
+		switch err = tx.Commit(ctx); {
+		case err == nil:
+			committed = true
+		case !commitRefused(err):
+			err = retry.Permanent(fmt.Errorf("%w: %w", ErrCommitUnknown, err))
+		}
+		return v, err
+	})
+}
+
+// rollBack drops its error. A transaction that was never committed cannot be
+// applied, and drivers discard a connection that fails to roll back.
+func rollBack[X Tx](ctx context.Context, tx X) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
+	defer cancel()
+	_ = tx.Rollback(ctx)
+}
+
+// withContextError makes a failure after ctx has ended match ctx's error, which
+// each driver has its own words for.
+func withContextError(ctx context.Context, err error) error {
+	if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
+		return fmt.Errorf("%w: %w", ended, err)
+	}
+	return err
+}
+
+// named returns p with a Name: by default f's, less its import path.
+func named[F any](p retry.Policy, f F) retry.Policy {
+	if p.Name == "" {
+		p.Name = strings.TrimSuffix(path.Base(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name()), "-fm")
+	}
+	return p
+}
