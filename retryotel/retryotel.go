@@ -1,0 +1,141 @@
+// Package retryotel reports retries to OpenTelemetry, as metrics and span events.
+//
+//	Metric               Unit     Attributes
+//	retry.calls          {call}   retry.name, retry.outcome, error.type, retry.reason
+//	retry.retries        {retry}  retry.name, error.type
+//	retry.call.duration  s        retry.name, retry.outcome
+//	retry.wait.duration  s        retry.name
+//
+// retry.outcome is success, failure (an error that was not retried) or give_up.
+// error.type is the Go type of the failure, or what its method ErrorType returns,
+// and is absent on success. retry.reason comes only with give_up, and is attempts,
+// retry_after, elapsed, deadline, budget, canceled or deadline_exceeded. No
+// attribute holds an error's text.
+package retryotel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/robustretry/retry"
+)
+
+const scope = "github.com/robustretry/retry/retryotel"
+
+// An Option adjusts [NewObserver].
+type Option func(*config)
+
+type config struct{ provider metric.MeterProvider }
+
+// WithMeterProvider sets where the metrics go. Without it, or with nil, they go
+// to the global provider.
+func WithMeterProvider(provider metric.MeterProvider) Option {
+	return func(c *config) { c.provider = provider }
+}
+
+// NewObserver returns a function for [retry.Policy.Observer], which any number of
+// policies may share. It fails only if the provider refuses an instrument.
+//
+// Besides the metrics, for each retry it adds the event "retry" to the caller's
+// span, with retry.name, retry.attempt, retry.wait.duration and error.type. It
+// never sets a span's status, so a call that recovers leaves no mark of failure.
+func NewObserver(opts ...Option) (func(context.Context, retry.Event), error) {
+	var c config
+	for _, opt := range opts {
+		opt(&c)
+	}
+	if c.provider == nil {
+		c.provider = otel.GetMeterProvider()
+	}
+	meter := c.provider.Meter(scope)
+	// The SDK's own buckets are for milliseconds.
+	buckets := metric.WithExplicitBucketBoundaries(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+	var o observer
+	var errs [4]error
+	o.calls, errs[0] = meter.Int64Counter("retry.calls", metric.WithUnit("{call}"),
+		metric.WithDescription("Calls that have ended, however many attempts they made."))
+	o.retries, errs[1] = meter.Int64Counter("retry.retries", metric.WithUnit("{retry}"),
+		metric.WithDescription("Failed attempts after which a retry was scheduled."))
+	o.callDuration, errs[2] = meter.Float64Histogram("retry.call.duration", metric.WithUnit("s"), buckets,
+		metric.WithDescription("Duration of calls, with all their attempts and waits."))
+	o.waitDuration, errs[3] = meter.Float64Histogram("retry.wait.duration", metric.WithUnit("s"), buckets,
+		metric.WithDescription("Duration of the waits scheduled before retries."))
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	return o.observe, nil
+}
+
+type observer struct {
+	calls, retries             metric.Int64Counter
+	callDuration, waitDuration metric.Float64Histogram
+}
+
+func (o *observer) observe(ctx context.Context, e retry.Event) {
+	name := attribute.String("retry.name", e.Name)
+	if e.Kind == retry.EventRetry {
+		failure := errorType(e.Err)
+		o.retries.Add(ctx, 1, metric.WithAttributes(name, failure))
+		o.waitDuration.Record(ctx, e.Delay.Seconds(), metric.WithAttributes(name))
+		trace.SpanFromContext(ctx).AddEvent("retry", trace.WithAttributes(
+			name, attribute.Int("retry.attempt", e.Attempt), attribute.Float64("retry.wait.duration", e.Delay.Seconds()), failure))
+		return
+	}
+
+	attrs := []attribute.KeyValue{name, attribute.String("retry.outcome", e.Kind.String())}
+	o.callDuration.Record(ctx, e.Elapsed.Seconds(), metric.WithAttributes(attrs...))
+	if e.Err != nil {
+		attrs = append(attrs, errorType(e.Err))
+	}
+	if gaveUp, ok := e.Err.(*retry.Error); ok && e.Kind == retry.EventGiveUp {
+		attrs = append(attrs, attribute.String("retry.reason", reason(gaveUp.Reason)))
+	}
+	o.calls.Add(ctx, 1, metric.WithAttributes(attrs...))
+}
+
+func reason(err error) string {
+	switch err {
+	case retry.ErrAttempts:
+		return "attempts"
+	case retry.ErrRetryAfter:
+		return "retry_after"
+	case retry.ErrElapsed:
+		return "elapsed"
+	case retry.ErrDeadline:
+		return "deadline"
+	case retry.ErrBudget:
+		return "budget"
+	}
+	if errors.Is(err, context.Canceled) {
+		return "canceled"
+	}
+	return "deadline_exceeded"
+}
+
+// wrappers are the error types that say nothing about what went wrong.
+var wrappers = map[reflect.Type]bool{
+	reflect.TypeFor[*retry.Error]():          true,
+	reflect.TypeOf(retry.Permanent(io.EOF)):  true,
+	reflect.TypeOf(retry.After(io.EOF, 0)):   true,
+	reflect.TypeOf(fmt.Errorf("%w", io.EOF)): true,
+}
+
+func errorType(err error) attribute.KeyValue {
+	for wrappers[reflect.TypeOf(err)] {
+		err = errors.Unwrap(err)
+	}
+	if v := reflect.ValueOf(err); v.Kind() == reflect.Pointer && v.IsNil() { // on which semconv would call methods
+		return semconv.ErrorTypeKey.String(v.Type().String())
+	}
+	return semconv.ErrorType(err)
+}

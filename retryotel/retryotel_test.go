@@ -1,0 +1,171 @@
+package retryotel_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retryotel"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func observed() (retry.Policy, *sdkmetric.ManualReader) {
+	reader := sdkmetric.NewManualReader()
+	return retry.Policy{
+		Name: "get", MaxAttempts: 3, Jitter: retry.NoJitter, Logger: slog.New(slog.DiscardHandler),
+		Observer: must(retryotel.NewObserver(retryotel.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))),
+	}, reader
+}
+
+// collect returns every data point as a line, sorted.
+func collect(reader *sdkmetric.ManualReader) (lines []string) {
+	var data metricdata.ResourceMetrics
+	must(0, reader.Collect(context.Background(), &data))
+	for _, m := range data.ScopeMetrics[0].Metrics {
+		add := func(attrs attribute.Set, value string) {
+			lines = append(lines, fmt.Sprintf("%s %s %s: %s", m.Name, m.Unit, attrs.Encoded(attribute.DefaultEncoder()), value))
+		}
+		switch points := m.Data.(type) {
+		case metricdata.Sum[int64]:
+			for _, p := range points.DataPoints {
+				add(p.Attributes, fmt.Sprint(p.Value))
+			}
+		case metricdata.Histogram[float64]:
+			for _, p := range points.DataPoints {
+				add(p.Attributes, fmt.Sprintf("%d, sum %v, buckets from %v", p.Count, p.Sum, p.Bounds[0]))
+			}
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func failing(times int, err error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if retry.Retries(ctx) < times {
+			return err
+		}
+		return nil
+	}
+}
+
+type typed struct{}
+
+func (typed) Error() string     { return "secret" }
+func (typed) ErrorType() string { return "quota" }
+
+func TestMetrics(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, reader := observed()
+		for _, f := range []func(context.Context) error{
+			failing(0, nil),
+			failing(1, retry.After(fmt.Errorf("secret: %w", syscall.ECONNRESET), 0)),
+			failing(9, typed{}),
+			failing(9, retry.Permanent((*fs.PathError)(nil))),
+		} {
+			_ = retry.DoVoid(t.Context(), p, f)
+		}
+		equal(t, collect(reader), []string{
+			"retry.call.duration s retry.name=get,retry.outcome=failure: 1, sum 0, buckets from 0.005",
+			"retry.call.duration s retry.name=get,retry.outcome=give_up: 1, sum 3, buckets from 0.005",
+			"retry.call.duration s retry.name=get,retry.outcome=success: 2, sum 1, buckets from 0.005",
+			"retry.calls {call} error.type=*fs.PathError,retry.name=get,retry.outcome=failure: 1",
+			"retry.calls {call} error.type=quota,retry.name=get,retry.outcome=give_up,retry.reason=attempts: 1",
+			"retry.calls {call} retry.name=get,retry.outcome=success: 2",
+			"retry.retries {retry} error.type=quota,retry.name=get: 2",
+			"retry.retries {retry} error.type=syscall.Errno,retry.name=get: 1",
+			"retry.wait.duration s retry.name=get: 3, sum 4, buckets from 0.005",
+		})
+	})
+}
+
+func TestReasons(t *testing.T) {
+	for want, reason := range map[string]error{
+		"retry_after": retry.ErrRetryAfter, "elapsed": retry.ErrElapsed, "deadline": retry.ErrDeadline, "budget": retry.ErrBudget,
+		"deadline_exceeded": context.DeadlineExceeded,
+		"canceled":          fmt.Errorf("%w: %w", context.Canceled, retry.ErrAttempts), // a sibling's failure as the cause
+	} {
+		p, reader := observed()
+		p.Observer(t.Context(), retry.Event{Kind: retry.EventGiveUp, Err: &retry.Error{Reason: reason, Err: typed{}}})
+		_, got, _ := strings.Cut(collect(reader)[1], "retry.reason=")
+		equal(t, got, want+": 1")
+	}
+}
+
+func TestARecoveredCallLeavesEventsButNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := observed()
+		spans := tracetest.NewSpanRecorder()
+		ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("").Start(t.Context(), "request")
+		must(0, retry.DoVoid(ctx, p, failing(2, typed{})))
+		span.End()
+
+		var events []string
+		for _, e := range spans.Ended()[0].Events() {
+			attrs := attribute.NewSet(e.Attributes...)
+			events = append(events, e.Name+" "+attrs.Encoded(attribute.DefaultEncoder()))
+		}
+		equal(t, events, []string{
+			"retry error.type=quota,retry.attempt=1,retry.name=get,retry.wait.duration=1",
+			"retry error.type=quota,retry.attempt=2,retry.name=get,retry.wait.duration=2",
+		})
+		equal(t, spans.Ended()[0].Status().Code, codes.Unset)
+		equal(t, len(spans.Ended()[0].Attributes()), 0)
+	})
+}
+
+func TestTheGlobalProviderIsTheDefault(t *testing.T) {
+	reader := sdkmetric.NewManualReader()
+	otel.SetMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)))
+	must(retryotel.NewObserver())(t.Context(), retry.Event{Kind: retry.EventSuccess, Name: "get", Elapsed: time.Second})
+	equal(t, collect(reader)[1], "retry.calls {call} retry.name=get,retry.outcome=success: 1")
+}
+
+type (
+	refusingProvider struct{ noop.MeterProvider }
+	refusingMeter    struct{ noop.Meter }
+)
+
+func (refusingProvider) Meter(string, ...metric.MeterOption) metric.Meter { return refusingMeter{} }
+
+func (refusingMeter) Int64Counter(string, ...metric.Int64CounterOption) (metric.Int64Counter, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func TestARefusedInstrumentIsAnError(t *testing.T) {
+	_, err := retryotel.NewObserver(retryotel.WithMeterProvider(refusingProvider{}))
+	equal(t, errors.Is(err, errors.ErrUnsupported), true)
+}
