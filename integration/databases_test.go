@@ -1,0 +1,220 @@
+//go:build servers && unix
+
+package integration
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/lib/pq"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retrysql"
+)
+
+// A dialer opens a database at an address, through one driver.
+type dialer func(t *testing.T, addr string) database
+
+func viaPool(t *testing.T, dsn string) database {
+	pool := must(pgxpool.New(t.Context(), fmt.Sprint(dsn, "&pool_max_conns=", workers)))
+	t.Cleanup(pool.Close) // which blocks if a connection was never returned
+
+	begin := func(ctx context.Context) (pgx.Tx, error) {
+		return pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.Serializable})
+	}
+	return func(ctx context.Context, p retry.Policy, f func(session) error) error {
+		_, err := retrysql.InTxFunc(ctx, begin, p, func(ctx context.Context, tx pgx.Tx) (bool, error) {
+			return true, f(session{
+				exec: func(query string) error { _, err := tx.Exec(ctx, query); return err },
+				scan: func(query string, into *int) error { return tx.QueryRow(ctx, query).Scan(into) },
+			})
+		})
+		return err
+	}
+}
+
+func (s *sandbox) run(name string, args ...string) {
+	if out, err := s.command(name, args...).CombinedOutput(); err != nil {
+		s.t.Fatalf("%s: %v\n%s", name, err, out)
+	}
+}
+
+func TestPostgresServer(t *testing.T) {
+	box := newSandbox(t)
+	box.run("initdb", "--pgdata=data", "--username=test", "--auth=trust", "--no-sync", "--locale=C")
+	start := func() (stop func()) { // SIGINT is the fast shutdown, which ends open sessions
+		return box.start(syscall.SIGINT, "postgres", "-D", "data", "-h", "127.0.0.1", "-p", box.port, "-k", "", "-F", "--deadlock_timeout=10ms")
+	}
+	stop := start()
+
+	dsn := func(addr string) string { return "postgres://test@" + addr + "/postgres?sslmode=disable" }
+	for name, dial := range map[string]dialer{
+		"pgx":     func(t *testing.T, addr string) database { return viaSQL(t, "pgx", dsn(addr)) },
+		"pq":      func(t *testing.T, addr string) database { return viaSQL(t, "postgres", dsn(addr)) },
+		"pgxpool": func(t *testing.T, addr string) database { return viaPool(t, dsn(addr)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			testDriver(t, dial, box.addr(), "SELECT pg_sleep(2)")
+			db := dial(t, box.addr())
+			t.Run("deferred constraint", func(t *testing.T) { testDeferredConstraint(t, db) })
+			t.Run("swallowed error", func(t *testing.T) {
+				err := db(t.Context(), patient(nil), func(s session) error { _ = s.exec("nonsense"); return nil })
+				want(t, fmt.Sprint(err, " is a definite failure"), err != nil && !errors.Is(err, retrysql.ErrCommitUnknown), true)
+			})
+			t.Run("restart", func(t *testing.T) { testRestart(t, db, func() { stop(); stop = start() }) })
+		})
+	}
+	want(t, "ErrConnClosed is retryable", retrysql.IsRetryable(pgconn.ErrConnClosed), true)
+}
+
+func TestMariaDBServer(t *testing.T) {
+	box := newSandbox(t)
+	data := "--datadir=" + box.dir + "/data"
+	box.run("mariadb-install-db", "--no-defaults", data, "--tmpdir="+box.dir)
+	box.start(syscall.SIGTERM, "mariadbd", "--no-defaults", data, "--tmpdir="+box.dir, "--socket="+box.dir+"/socket",
+		"--bind-address=127.0.0.1", "--port="+box.port, "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=0", "--innodb-lock-wait-timeout=1")
+	check(t, mysql.SetLogger(&mysql.NopLogger{}))
+
+	dial := func(t *testing.T, addr string) database { return viaSQL(t, "mysql", "root@tcp("+addr+")/test") }
+	testDriver(t, dial, box.addr(), "DO SLEEP(2)")
+
+	// This error undoes only its own statement, so the first insert shows whether we rolled back.
+	t.Run("lock wait timeout", func(t *testing.T) {
+		db := dial(t, box.addr())
+		db.newLedger(t)
+		const lock = "UPDATE accounts SET balance = balance + 1 WHERE id = 0"
+		locked, timedOut := make(chan struct{}), make(chan struct{})
+		var holder sync.WaitGroup
+		holder.Go(func() {
+			want(t, "the holder's error", db(t.Context(), retry.Policy{MaxAttempts: 1}, func(s session) error {
+				err := s.exec(lock)
+				close(locked)
+				<-timedOut
+				return err
+			}), nil)
+		})
+		<-locked
+		p := patient(nil)
+		p.Observer = func(_ context.Context, e retry.Event) {
+			if e.Attempt == 1 {
+				want(t, "the first failure is 1205", errors.Is(e.Err, &mysql.MySQLError{Number: 1205}), true)
+				close(timedOut)
+			}
+		}
+		check(t, db(t.Context(), p, func(s session) error { return s.execAll(record(1), lock) }))
+		holder.Wait()
+		want(t, "rows", db.number(t, "SELECT COUNT(*) FROM ledger"), 1)
+	})
+}
+
+// testDriver is what every driver of a server must pass.
+func testDriver(t *testing.T, dial dialer, addr, slowQuery string) {
+	direct := dial(t, addr)
+	t.Run("transfers", func(t *testing.T) { testTransfers(t, direct) })
+
+	// once runs a transaction that must be applied exactly once, and returns its retries.
+	once := func(t *testing.T, db database, p retry.Policy, wantErr error, firstAttempt ...string) int64 {
+		direct.newLedger(t)
+		var retries atomic.Int64
+		err := db(t.Context(), counting(p, &retries), func(s session) error {
+			queries := append([]string{record(1)}, firstAttempt...)
+			firstAttempt = nil
+			return s.execAll(queries...)
+		})
+		if !errors.Is(err, wantErr) {
+			t.Errorf("got %v, want %v", err, wantErr)
+		}
+		want(t, "rows", direct.number(t, "SELECT COUNT(*) FROM ledger"), 1)
+		return retries.Load()
+	}
+	t.Run("the reply to COMMIT is lost", func(t *testing.T) {
+		everything := func(error) bool { return true }
+		want(t, "retries", once(t, dial(t, dropReply(t, addr, "commit")), patient(everything), retrysql.ErrCommitUnknown), 0)
+	})
+	t.Run("the reply to a statement is lost", func(t *testing.T) {
+		want(t, "retries", once(t, dial(t, dropReply(t, addr, "insert")), patient(nil), nil), 1)
+	})
+	t.Run("a statement times out", func(t *testing.T) {
+		p := patient(nil)
+		p.AttemptTimeout = time.Second
+		want(t, "retries", once(t, direct, p, nil, slowQuery), 1)
+	})
+}
+
+// dropReply starts a proxy to target. The first time that a client says word, the
+// proxy passes that on, waits for the server's reply, and hangs up instead.
+func dropReply(t *testing.T, target, word string) (addr string) {
+	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = l.Close() })
+	var used atomic.Bool
+	go func() {
+		for client, err := l.Accept(); err == nil; client, err = l.Accept() {
+			server := must(net.Dial("tcp", target))
+			var doomed atomic.Bool
+			go relay(server, client, func(data []byte) bool {
+				if bytes.Contains(bytes.ToLower(data), []byte(word)) && used.CompareAndSwap(false, true) {
+					doomed.Store(true)
+				}
+				return true
+			})
+			go relay(client, server, func([]byte) bool { return !doomed.Load() })
+		}
+	}()
+	return l.Addr().String()
+}
+
+func relay(to io.WriteCloser, from io.Reader, pass func([]byte) bool) {
+	defer to.Close()
+	buf := make([]byte, 1<<16)
+	for n, err := from.Read(buf); err == nil && pass(buf[:n]); n, err = from.Read(buf) {
+		_, _ = to.Write(buf[:n])
+	}
+}
+
+func testRestart(t *testing.T, db database, restart func()) {
+	const calls = 1000
+	db.newLedger(t)
+	var errs [calls]error
+	var retries, begun atomic.Int64
+	halfway := make(chan struct{})
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		inParallel(calls, func(id int) {
+			if begun.Add(1) == calls/2 {
+				close(halfway)
+			}
+			errs[id] = db(t.Context(), counting(patient(nil), &retries), func(s session) error {
+				return s.execAll(record(id), "SELECT pg_sleep(0.005)")
+			})
+		})
+	})
+	<-halfway
+	restart()
+	wg.Wait()
+
+	unknown := 0
+	for id, err := range errs {
+		switch rows := db.number(t, fmt.Sprint("SELECT COUNT(*) FROM ledger WHERE id = ", id)); {
+		case errors.Is(err, retrysql.ErrCommitUnknown) && rows <= 1:
+			unknown++
+		case err != nil || rows != 1:
+			t.Errorf("call %d returned %v and left %d rows", id, err, rows)
+		}
+	}
+	t.Logf("%d reruns and %d unknown outcomes", retries.Load(), unknown)
+	want(t, "some were rerun", retries.Load() > 0, true)
+}

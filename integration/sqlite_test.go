@@ -1,0 +1,67 @@
+package integration
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"path/filepath"
+	"testing"
+
+	_ "github.com/mattn/go-sqlite3"
+	_ "modernc.org/sqlite"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retrysql"
+)
+
+// eachSQLite runs a test with modernc's driver and with mattn's.
+func eachSQLite(t *testing.T, journal string, test func(t *testing.T, driver, dsn string)) {
+	for driver, options := range map[string]string{
+		"sqlite":  "?_pragma=synchronous(off)&_pragma=foreign_keys(on)&_pragma=busy_timeout(0)&_pragma=journal_mode(" + journal + ")",
+		"sqlite3": "?_synchronous=off&_foreign_keys=on&_busy_timeout=0&_journal_mode=" + journal,
+	} {
+		t.Run(driver, func(t *testing.T) { test(t, driver, filepath.Join(t.TempDir(), "db")+options) })
+	}
+}
+
+func TestSQLiteTransfers(t *testing.T) {
+	eachSQLite(t, "wal", func(t *testing.T, driver, dsn string) { testTransfers(t, viaSQL(t, driver, dsn)) })
+}
+
+func TestSQLiteRefusesCommit(t *testing.T) {
+	eachSQLite(t, "delete", func(t *testing.T, driver, dsn string) {
+		db := viaSQL(t, driver, dsn)
+		db.newLedger(t)
+
+		// Without WAL, an open reader makes COMMIT busy.
+		other := must(sql.Open(driver, dsn))
+		defer other.Close()
+		reader := must(other.Begin())
+		must(reader.Exec("SELECT COUNT(*) FROM ledger"))
+		p, ran := patient(nil), 0
+		p.Observer = func(context.Context, retry.Event) { _ = reader.Rollback() }
+		check(t, db(t.Context(), p, func(s session) error {
+			defer func() { ran++ }()
+			check(t, s.exec(record(1)))
+			return nil
+		}))
+		want(t, "attempts", ran, 2)
+		want(t, "rows", db.number(t, "SELECT COUNT(*) FROM ledger"), 1)
+
+		testDeferredConstraint(t, db)
+	})
+}
+
+// testDeferredConstraint has the server refuse COMMIT for good.
+func testDeferredConstraint(t *testing.T, db database) {
+	db.exec(t, "DROP TABLE IF EXISTS tree", "CREATE TABLE tree (id INT PRIMARY KEY, parent INT REFERENCES tree DEFERRABLE INITIALLY DEFERRED)")
+	ran := 0
+	err := db(t.Context(), patient(nil), func(s session) error {
+		ran++
+		check(t, s.exec("INSERT INTO tree VALUES (1, 2)"))
+		return nil
+	})
+	if err == nil || errors.Is(err, retrysql.ErrCommitUnknown) || ran != 1 {
+		t.Errorf("got %v after %d attempts, want the violation after 1", err, ran)
+	}
+}
