@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -119,9 +118,8 @@ func TestReasons(t *testing.T) {
 		"canceled":          fmt.Errorf("%w: %w", context.Canceled, retry.ErrAttempts), // a sibling's failure as the cause
 	} {
 		p, reader := observed()
-		p.Observer(t.Context(), retry.Event{Kind: retry.EventGiveUp, Err: &retry.Error{Reason: reason, Err: typed{}}})
-		_, got, _ := strings.Cut(collect(reader)[1], "retry.reason=")
-		equal(t, got, want+": 1")
+		p.Observer(t.Context(), retry.Event{Kind: retry.EventGiveUp, Err: &retry.Error{Reason: reason, Err: syscall.EPIPE}})
+		equal(t, collect(reader)[1], "retry.calls {call} error.type=syscall.Errno,retry.name=,retry.outcome=give_up,retry.reason="+want+": 1")
 	}
 }
 

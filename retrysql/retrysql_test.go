@@ -225,8 +225,8 @@ func TestAttemptTimeoutCoversBeginAndCommit(t *testing.T) {
 			p.AttemptTimeout = time.Second
 			start := time.Now()
 			_, err := retrysql.InTx(t.Context(), db, nil, p, succeed)
-			if matches(t, err, c.want, context.DeadlineExceeded); time.Since(start) > 4*time.Second {
-				t.Errorf("it took %v", time.Since(start))
+			if matches(t, err, c.want, context.DeadlineExceeded); errors.Is(err, context.Canceled) || time.Since(start) > 4*time.Second {
+				t.Errorf("got %v after %v", err, time.Since(start))
 			}
 			time.Sleep(2 * time.Hour)
 			c.d.want(t, steps)
