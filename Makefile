@@ -3,8 +3,14 @@ MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod))
 # Tools are pinned here and run with `go run`, so that they stay out of go.mod.
 LINT      := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BENCHSTAT := go run golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019bb8b68
+APIDIFF   := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 
-COUNT ?= 30
+# The last commit that changed the released API.
+RELEASED := 76f083a1f86225591880e9131fce8e537d2b00e5
+
+COUNT    ?= 30
+FUZZTIME ?= 20s
+SEED     ?= 1
 
 SHELL       := bash
 .SHELLFLAGS := -eu -o pipefail -c
@@ -12,7 +18,7 @@ SHELL       := bash
 # $(call each,COMMAND) runs COMMAND in every module.
 each = @for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)); done
 
-.PHONY: help test test-servers lint vet bench bench-peers bench-sim chart
+.PHONY: help test test-servers soak fuzz check-install check-api lint vet bench bench-peers bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -22,6 +28,20 @@ test: ## Run the tests of every module under the race detector
 
 test-servers: ## Run the tests that start nginx, PostgreSQL and MariaDB
 	cd integration && go test -race -count 1 -tags servers -run 'Nginx|Server' ./...
+
+soak: ## Make 100,000 calls to a faulty loopback server, under the race detector
+	go test -race -count 1 -timeout 3m -v -run TestSoak ./retryhttp -soak.calls 100000 -soak.seed $(SEED)
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	@git grep '^func Fuzz' -- '*_test.go' | sed -E 's/:func (Fuzz[[:alnum:]]*).*/ \1/' | while read -r file target; do \
+	  echo "== $$target"; go -C $$(dirname $$file) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); \
+	done
+
+check-install: ## Install the modules at HEAD from outside the checkout
+	scripts/check-install.sh
+
+check-api: ## Fail on an incompatible change since the RELEASED commit
+	scripts/check-api.sh $(RELEASED) $(APIDIFF)
 
 lint: ## Run golangci-lint and check that go.mod is tidy, in every module
 	$(call each,$(LINT) run ./... && go mod tidy -diff)

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Usage: check-api.sh RELEASED_COMMIT APIDIFF_COMMAND...
+# Fails if the working tree has changed a published module's API incompatibly.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+released=$1
+apidiff=("${@:2}")
+
+tmp=$(mktemp -d)
+trap 'rm -rf "$tmp"' EXIT
+mkdir "$tmp/released"
+git archive "$released" | tar -x -C "$tmp/released"
+
+status=0
+for dir in . retrygrpc retryotel; do
+  module=$(go -C $dir list -m)
+  (cd "$tmp/released/$dir" && "${apidiff[@]}" -m -w "$tmp/old" "$module")
+  (cd $dir && "${apidiff[@]}" -m -w "$tmp/new" "$module")
+  breaks=$("${apidiff[@]}" -m -incompatible "$tmp/old" "$tmp/new") # exits 0 either way
+  echo "$module: ${breaks:-compatible with $released}"
+  [ -z "$breaks" ] || status=1
+done
+exit $status
