@@ -78,11 +78,14 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	err := retry.DoVoid(req.Context(), p, x.attempt)
 	switch {
-	case err == nil && !(RetryableStatus(x.resp.StatusCode) && x.unsafeAfresh()):
+	case err == nil:
+		if RetryableStatus(x.resp.StatusCode) && x.unsafeAfresh() { // RetryStatus let it pass, but IsRetryable would not
+			return noteVerdict(x.resp, x.req, nil, true), nil
+		}
 		return x.resp, nil
 	case !x.started && req.Body != nil:
 		_ = req.Body.Close()
-	case err == nil, x.resp != nil && req.Context().Err() == nil:
+	case x.resp != nil && req.Context().Err() == nil:
 		return noteVerdict(x.resp, x.req, err, x.unsafeAfresh()), nil
 	case x.resp != nil:
 		_ = x.resp.Body.Close()
