@@ -68,6 +68,7 @@ var (
 		"40001", "40P01", // serialization failure, deadlock
 		"57P01", "57P02", "57P03", // shutting down, crashed, starting
 		"53300", // too many connections
+		"25P03", // the server closed a connection that was idle in a transaction
 	}
 	doubtfulStates = []string{
 		"08",             // connection exceptions

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"reflect"
 	"runtime"
@@ -22,7 +23,12 @@ import (
 // its reply is lost. The error that holds it also wraps the driver's, and is
 // [retry.Permanent]: no policy reruns it, whatever its RetryIf says. Only reading
 // the database can tell what happened.
-var ErrCommitUnknown = errors.New("retrysql: the outcome of COMMIT is unknown")
+var ErrCommitUnknown error = commitUnknown{}
+
+// commitUnknown is a type so that logs and metrics can tell it by its type.
+type commitUnknown struct{}
+
+func (commitUnknown) Error() string { return "retrysql: the outcome of COMMIT is unknown" }
 
 // A Tx is a transaction whose methods take a context, such as a pgx.Tx. Rollback
 // must be harmless after a Commit that failed.
@@ -46,6 +52,9 @@ func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, 
 	}
 	return retry.Do(ctx, named(p, f), func(ctx context.Context) (v T, err error) {
 		tx, err := begin(ctx)
+		if err == io.EOF { // from lib/pq; bare, it would read as a clean end
+			err = fmt.Errorf("connection closed before BEGIN: %w", err)
+		}
 		if err != nil {
 			return v, withContextError(ctx, err)
 		}
@@ -65,6 +74,8 @@ func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, 
 		switch err = tx.Commit(ctx); {
 		case err == nil:
 			committed = true
+		case err == errTooLate:
+			err = ctx.Err()
 		case !commitRefused(err):
 			err = retry.Permanent(fmt.Errorf("%w: %w", ErrCommitUnknown, err))
 		}

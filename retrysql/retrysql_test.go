@@ -113,7 +113,7 @@ func deadlock(context.Context, *sql.Tx) (int, error) { return 0, state("40P01") 
 func TestIsRetryable(t *testing.T) {
 	for want, errs := range map[bool][]error{
 		true: {
-			state("40001"), state("40P01"), state("57P01"), state("57P02"), state("57P03"), state("53300"), state("08006"),
+			state("40001"), state("40P01"), state("57P01"), state("57P02"), state("57P03"), state("53300"), state("25P03"), state("08006"),
 			&MySQLError{1213}, &MySQLError{1205}, &MySQLError{1040}, errors.Join(io.ErrClosedPipe, &MySQLError{1053}),
 			driver.ErrBadConn, io.ErrUnexpectedEOF, syscall.ECONNREFUSED, context.DeadlineExceeded,
 		},
@@ -232,6 +232,31 @@ func TestAttemptTimeoutCoversBeginAndCommit(t *testing.T) {
 			c.d.want(t, steps)
 		})
 	}
+}
+
+func TestCancellingAsFReturnsLeavesTheOutcomeKnown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range 500 {
+			d := &fake{commitTakes: time.Millisecond}
+			db, p := d.open(t)
+			ctx, cancel := context.WithCancel(t.Context())
+			_, err := retrysql.InTx(ctx, db, nil, p, func(context.Context, *sql.Tx) (int, error) { go cancel(); return 0, nil })
+			if err == nil {
+				d.want(t, "begin commit")
+			} else if d.want(t, "begin rollback"); err != context.Canceled {
+				t.Fatalf("got %v", err)
+			}
+		}
+	})
+}
+
+func TestAHangUpBeforeBeginIsRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, p := (&fake{}).open(t)
+		_, err := retrysql.InTxFunc(t.Context(), func(context.Context) (retrysql.Tx, error) { return nil, io.EOF }, p,
+			func(context.Context, retrysql.Tx) (int, error) { return 0, nil })
+		matches(t, err, retry.ErrAttempts, io.EOF)
+	})
 }
 
 func TestMisuseIsAnError(t *testing.T) {

@@ -19,13 +19,15 @@ type Beginner interface {
 //
 // f must pass its context to each statement, return their errors, neither commit
 // nor roll back, and do nothing outside the transaction that is unsafe to repeat.
+// In MySQL that rules out DDL, which commits implicitly.
 //
 // A failed attempt is rolled back, and its connection returned, before the wait;
 // so is one that panics or whose context ends. If the server refuses COMMIT, that
 // is a failure like any other. Any other error from COMMIT is [ErrCommitUnknown].
 //
 // A nil RetryIf means [IsRetryable], and an empty Name the name of f.
-// AttemptTimeout covers the whole transaction, from BEGIN to COMMIT.
+// AttemptTimeout covers the whole transaction, from BEGIN to COMMIT, as far as
+// the driver heeds a context.
 func InTx[T any](ctx context.Context, db Beginner, opts *sql.TxOptions, p retry.Policy, f func(context.Context, *sql.Tx) (T, error)) (v T, err error) {
 	if db == nil || f == nil {
 		return v, errors.New("retrysql: db or f is nil")
@@ -63,7 +65,7 @@ func beginSQL(ctx context.Context, db Beginner, opts *sql.TxOptions) (*sqlTx, er
 	t := &sqlTx{tx: tx, interrupt: interrupt, ended: make(chan error, 1)}
 	t.unwatch = context.AfterFunc(ctx, func() {
 		_ = tx.Rollback()
-		t.ended <- ctx.Err()
+		t.ended <- errTooLate
 	})
 	return t, nil
 }
@@ -71,8 +73,15 @@ func beginSQL(ctx context.Context, db Beginner, opts *sql.TxOptions) (*sqlTx, er
 func (t *sqlTx) Commit(ctx context.Context) error   { return t.finish(ctx, t.tx.Commit) }
 func (t *sqlTx) Rollback(ctx context.Context) error { return t.finish(ctx, t.tx.Rollback) }
 
-// interruptGrace is how long a driver gets to notice an interrupt.
-const interruptGrace = time.Second
+// errTooLate means that the attempt's end rolled back first, so COMMIT was never sent.
+var errTooLate = errors.New("already rolled back")
+
+// After the context has ended, a COMMIT gets a moment to finish, since that keeps
+// its outcome known. Then it is interrupted, and at last abandoned.
+const (
+	interruptAfter = 100 * time.Millisecond
+	abandonAfter   = time.Second
+)
 
 // finish runs end, but not for long past the end of ctx. Some drivers cannot be
 // interrupted in COMMIT or ROLLBACK; those are left to finish on their own.
@@ -89,7 +98,7 @@ func (t *sqlTx) finish(ctx context.Context, end func() error) error {
 	case err := <-t.ended:
 		return err
 	case <-ctx.Done():
-		t.interrupt()
+		defer time.AfterFunc(interruptAfter, t.interrupt).Stop()
 	}
 	select {
 	case err := <-t.ended:
@@ -97,7 +106,7 @@ func (t *sqlTx) finish(ctx context.Context, end func() error) error {
 			return ctx.Err()
 		}
 		return err
-	case <-time.After(interruptGrace):
+	case <-time.After(abandonAfter):
 		return ctx.Err()
 	}
 }
