@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -83,14 +84,18 @@ func (c *call) log(ctx context.Context, r *retrier, level slog.Level, msg string
 	r.logger().LogAttrs(ctx, level, msg, attrs...)
 }
 
-// errorType names the type of err, looking through wrappers that say nothing
-// about it: After's and fmt.Errorf's.
+// errorType names the type of err, looking through the wrappers that say nothing
+// about it: After's and fmt.Errorf's. Of several wrapped errors it takes the first.
 func errorType(err error) string {
-	for {
-		name := reflect.TypeOf(err).String()
-		if _, marked := err.(*afterError); !marked && name != "*fmt.wrapError" || errors.Unwrap(err) == nil {
-			return name
-		}
-		err = errors.Unwrap(err)
+	name, inner := reflect.TypeOf(err).String(), error(nil)
+	switch name {
+	case "*retry.afterError", "*fmt.wrapError":
+		inner = errors.Unwrap(err)
+	case "*fmt.wrapErrors":
+		inner = cmp.Or(err.(interface{ Unwrap() []error }).Unwrap()...)
 	}
+	if inner == nil {
+		return name
+	}
+	return errorType(inner)
 }

@@ -77,8 +77,8 @@ level=ERROR msg="giving up" name=get attempt=3 max_attempts=3 reason="no attempt
 		p, logs, _ := watched()
 		ctx, cancel := context.WithTimeout(t.Context(), ms)
 		defer cancel()
-		_ = retry.DoVoid(ctx, p, func(ctx ctxT) error { return fmt.Errorf("x: %w", sleep(ctx, second)) })
-		mentions(t, logs.String(), `reason="context deadline exceeded"`)
+		_ = retry.DoVoid(ctx, p, func(ctx ctxT) error { return fmt.Errorf("%w: %w", sleep(ctx, second), errOther) })
+		mentions(t, logs.String(), `reason="context deadline exceeded"`, "error_type=context.deadlineExceededError")
 	})
 }
 

@@ -124,18 +124,35 @@ func reason(err error) string {
 
 // wrappers are the error types that say nothing about what went wrong.
 var wrappers = map[reflect.Type]bool{
-	reflect.TypeFor[*retry.Error]():          true,
-	reflect.TypeOf(retry.Permanent(io.EOF)):  true,
-	reflect.TypeOf(retry.After(io.EOF, 0)):   true,
-	reflect.TypeOf(fmt.Errorf("%w", io.EOF)): true,
+	reflect.TypeFor[*retry.Error]():                    true,
+	reflect.TypeOf(retry.Permanent(io.EOF)):            true,
+	reflect.TypeOf(retry.After(io.EOF, 0)):             true,
+	reflect.TypeOf(fmt.Errorf("%w", io.EOF)):           true,
+	reflect.TypeOf(fmt.Errorf("%w%w", io.EOF, io.EOF)): true,
+	reflect.TypeOf(errors.Join(io.EOF)):                true,
 }
 
+type selfTyped interface {
+	error
+	ErrorType() string
+}
+
+// errorType does not use semconv.ErrorType, which stops at our wrappers and
+// panics on some nil pointers inside an error.
 func errorType(err error) attribute.KeyValue {
-	for wrappers[reflect.TypeOf(err)] {
-		err = errors.Unwrap(err)
+	var name string
+	if retry.AsFunc(func(e selfTyped) bool { name = e.ErrorType(); return name != "" })(err) {
+		return semconv.ErrorTypeKey.String(name)
 	}
-	if v := reflect.ValueOf(err); v.Kind() == reflect.Pointer && v.IsNil() { // on which semconv would call methods
-		return semconv.ErrorTypeKey.String(v.Type().String())
+	for wrappers[reflect.TypeOf(err)] && !reflect.ValueOf(err).IsNil() {
+		if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) > 0 {
+			err = joined.Unwrap()[0]
+		} else {
+			err = errors.Unwrap(err)
+		}
 	}
-	return semconv.ErrorType(err)
+	if err == nil {
+		return semconv.ErrorTypeOther
+	}
+	return semconv.ErrorTypeKey.String(reflect.TypeOf(err).String())
 }

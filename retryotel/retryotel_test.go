@@ -123,6 +123,19 @@ func TestReasons(t *testing.T) {
 	}
 }
 
+func TestErrorTypeLooksThroughWrappers(t *testing.T) {
+	for want, err := range map[string]error{
+		"context.deadlineExceededError": fmt.Errorf("%w: %w", context.DeadlineExceeded, syscall.EPIPE),
+		"syscall.Errno":                 errors.Join(syscall.EPIPE, (*fs.PathError)(nil)),
+		"*retry.Error":                  (*retry.Error)(nil),
+		"_OTHER":                        &retry.Error{},
+	} {
+		p, reader := observed()
+		p.Observer(t.Context(), retry.Event{Kind: retry.EventFailure, Err: err})
+		equal(t, collect(reader)[1], "retry.calls {call} error.type="+want+",retry.name=,retry.outcome=failure: 1")
+	}
+}
+
 func TestARecoveredCallLeavesEventsButNoFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, _ := observed()
