@@ -19,8 +19,8 @@ import (
 //
 // A bare io.EOF is not: it is how readers and streams say that they ended well,
 // and their callers compare it with ==. Where it means that a peer hung up, wrap
-// it, as [net/http.Client] does. Nor are an unknown host, a bad certificate, a
-// TLS alert or [context.Canceled].
+// it, as [net/http.Client] does. An unknown host, a bad certificate, a TLS alert
+// and [context.Canceled] are not transient either.
 //
 // Transient does not mean harmless to repeat: the request may have been applied.
 func IsTransient(err error) bool {

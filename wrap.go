@@ -75,8 +75,8 @@ func WrapVoid2[A, B any](f func(context.Context, A, B) error, p Policy) func(con
 	}
 }
 
-// Do calls f once with retries under p, and returns what the result of [Wrap]
-// would. If f is nil or p is invalid it returns that error and calls nothing.
+// Do calls f with retries under p, as Wrap(f, p)(ctx) would (see [Wrap]). But if f
+// is nil or p is invalid, it returns that error instead of panicking.
 func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)) (v T, err error) {
 	r := retrier{p, entryOf(f)}
 	if err = r.check(); err != nil {
