@@ -96,8 +96,10 @@ func (c *call) failed(ctx context.Context, r *retrier, err error) (stop error) {
 		}
 		c.Elapsed = now - c.resetAt
 	}
-	if deadline, ok := ctx.Deadline(); ok {
-		c.Remaining = orDefault(time.Until(deadline), -1) // zero would mean no deadline
+	if c.Err == nil || c.Remaining != 0 { // a context with no deadline is asked only once
+		if deadline, ok := ctx.Deadline(); ok {
+			c.Remaining = orDefault(time.Until(deadline), -1) // zero would mean none
+		}
 	}
 
 	ended := ctx.Err()

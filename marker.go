@@ -45,13 +45,20 @@ type afterError struct {
 
 func (e *afterError) RetryAfter() time.Duration { return e.hint }
 
+type hinter interface{ RetryAfter() time.Duration }
+
 // marks reports whether err is permanent and, if not, its longest hint.
 func marks(err error) (permanent bool, hint time.Duration) {
+	switch err.(type) {
+	case interface{ Unwrap() error }, interface{ Unwrap() []error }, hinter:
+	default:
+		return false, 0 // a plain error is not worth a walk
+	}
 	permanent = inTree(err, func(err error) bool {
 		switch e := err.(type) {
 		case *permanentError:
 			return true
-		case interface{ RetryAfter() time.Duration }:
+		case hinter:
 			hint = max(hint, e.RetryAfter())
 		}
 		return false
