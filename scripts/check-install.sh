@@ -10,7 +10,7 @@ trial=v0.999.0 # tagged only in a temporary clone
 tmp=$(mktemp -d)
 trap 'rm -rf "$tmp"' EXIT
 git init -q --bare -b main "$tmp/origin"
-git -C "$repo" push -q "$tmp/origin" HEAD:refs/heads/main
+git -C "$repo" push -q --tags "$tmp/origin" HEAD:refs/heads/main
 
 # Each way gets an empty module cache, so no trial version reaches the real one.
 # That one serves the third-party modules, which saves downloading them again.
