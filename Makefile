@@ -6,7 +6,7 @@ BENCHSTAT := go run golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019
 APIDIFF   := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 
 # The last commit that changed the released API.
-RELEASED := 76f083a1f86225591880e9131fce8e537d2b00e5
+RELEASED := 3a0db1b99077b5aff665f8801b257b824dfca7de
 
 COUNT    ?= 30
 FUZZTIME ?= 20s
