@@ -86,7 +86,8 @@ type layer struct {
 	calls, attempts, successes atomic.Int64
 }
 
-const soakRatio, soakBurst = 0.1, 50
+// The ratio is well under the rate of faults, so that the budget binds.
+const soakRatio, soakBurst = 0.05, 50
 
 func newLayer(timeout time.Duration) *layer {
 	l := &layer{}
@@ -134,8 +135,9 @@ type soakClient struct {
 
 func newSoakClient(url string) *soakClient {
 	type sentKey struct{}
-	c := &soakClient{methods: newLayer(2 * time.Second), transports: newLayer(500 * time.Millisecond)}
-	c.base = &http.Transport{MaxIdleConnsPerHost: 200, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+	// A timeout on the methods would end each context, and so clean up after a leak.
+	c := &soakClient{methods: newLayer(0), transports: newLayer(500 * time.Millisecond)}
+	c.base = &http.Transport{MaxIdleConnsPerHost: 200, ResponseHeaderTimeout: time.Second, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 		if err != nil {
 			return nil, err
