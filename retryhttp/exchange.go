@@ -27,8 +27,10 @@ type exchange struct {
 
 func (t *Transport) newExchange(req *http.Request) *exchange {
 	x := &exchange{t: t, req: req, replayable: !hasBody(req) || req.GetBody != nil}
-	if _, keyed := idempotencyKey(req); t.AddIdempotencyKey && !keyed && !idempotentMethod(req.Method) {
-		x.req, x.ownKey = withNewKey(req), true
+	if t.AddIdempotencyKey && !idempotentMethod(req.Method) {
+		if _, keyed := idempotencyKey(req); !keyed {
+			x.req, x.ownKey = withNewKey(req), true
+		}
 	}
 	if t.Idempotent != nil {
 		x.idempotent = t.Idempotent(x.req)

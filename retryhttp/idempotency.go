@@ -13,8 +13,11 @@ import (
 const keyHeader = "Idempotency-Key"
 
 func idempotent(req *http.Request) bool {
+	if idempotentMethod(req.Method) {
+		return true
+	}
 	key, _ := idempotencyKey(req)
-	return key != "" || idempotentMethod(req.Method)
+	return key != ""
 }
 
 // idempotentMethod follows RFC 9110, section 9.2.2.
