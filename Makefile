@@ -5,8 +5,8 @@ LINT      := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15
 BENCHSTAT := go run golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019bb8b68
 APIDIFF   := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 
-# The last commit that changed the released API.
-RELEASED := 3a0db1b99077b5aff665f8801b257b824dfca7de
+# The latest release.
+RELEASED := b2894cae72b243ae6fd5dcd78b90d4ec1e6a3f0a
 
 COUNT    ?= 30
 FUZZTIME ?= 20s
