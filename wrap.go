@@ -3,6 +3,9 @@ package retry
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
+	"slices"
 )
 
 // Wrap returns f with retries under p. The result is safe for concurrent use,
@@ -124,4 +127,88 @@ func (r *retrier) name() string {
 		return r.Name
 	}
 	return funcName(r.entry)
+}
+
+// WrapFunc is [Wrap] for any function whose first parameter is a
+// [context.Context] and whose last result is an error, variadic ones included.
+// It works by reflection, which allocates on each call; prefer a typed decorator
+// where one fits. It also panics if f is not such a function.
+func WrapFunc[F any](f F, p Policy) F {
+	fn := reflect.ValueOf(f)
+	if fault := unwrappable(fn); fault != "" {
+		panic(fmt.Errorf("retry: WrapFunc cannot wrap %T: %s", f, fault))
+	}
+	r, t := mustBind(f, p), fn.Type()
+	invoke := fn.Call
+	if t.IsVariadic() {
+		invoke = fn.CallSlice
+	}
+	last := t.NumOut() - 1
+
+	return reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value {
+		ctx, _ := reflect.TypeAssert[context.Context](args[0])
+		results, err := run(ctx, r, func(ctx context.Context) ([]reflect.Value, error) {
+			args[0] = reflect.ValueOf(ctx)
+			results := invoke(args)
+			err, _ := reflect.TypeAssert[error](results[last])
+			return results, err
+		})
+		if results == nil { // f was never called
+			for out := range t.Outs() {
+				results = append(results, reflect.Zero(out))
+			}
+		}
+		if err != nil {
+			results[last] = reflect.ValueOf(err)
+		}
+		return results
+	}).Interface().(F)
+}
+
+// unwrappable says why fn cannot be wrapped, or returns "".
+func unwrappable(fn reflect.Value) string {
+	if fn.Kind() != reflect.Func {
+		return "it is not a function"
+	}
+	switch t := fn.Type(); {
+	case t.NumIn() == 0 || t.In(0) != reflect.TypeFor[context.Context]():
+		return "its first parameter must be a context.Context"
+	case t.NumOut() == 0 || t.Out(t.NumOut()-1) != reflect.TypeFor[error]():
+		return "its last result must be of type error"
+	}
+	return ""
+}
+
+// Func is the type of function that [Wrap] and [Hedge] take and return.
+type Func[T any] = func(context.Context) (T, error)
+
+// Chain joins layers into one. The first is the outermost: Chain(a, b)(f) is
+// a(b(f)). It adds nothing to the cost of a call. It panics if a layer is nil.
+func Chain[F any](layers ...func(F) F) func(F) F {
+	for i, layer := range layers {
+		if layer == nil {
+			panic(fmt.Errorf("retry: Chain: layer %d is nil", i+1))
+		}
+	}
+	layers = slices.Clone(layers)
+	return func(f F) F {
+		for _, layer := range slices.Backward(layers) {
+			f = layer(f)
+		}
+		return f
+	}
+}
+
+// Middleware returns [Wrap] as a layer for functions of type F, as in
+// Middleware[Handler](p). Set p.Name, because inside a chain a function's own
+// name is some closure's. It panics if p is invalid.
+func Middleware[F ~func(context.Context) (T, error), T any](p Policy) func(F) F {
+	mustPass(p.Validate())
+	return func(f F) F { return Wrap(f, p) }
+}
+
+// Middleware1 is [Middleware] for [Wrap1], as in Middleware1[endpoint.Endpoint](p).
+func Middleware1[F ~func(context.Context, A) (T, error), A, T any](p Policy) func(F) F {
+	mustPass(p.Validate())
+	return func(f F) F { return Wrap1(f, p) }
 }

@@ -3,6 +3,7 @@ package retry_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -132,4 +133,79 @@ func TestCallsShareNoState(t *testing.T) {
 	}
 	wg.Wait()
 	equal(t, "calls", calls.Load(), 4000)
+}
+
+func TestWrapFuncKeepsANamedVariadicSignature(t *testing.T) {
+	type joiner func(ctx context.Context, sep string, parts ...string) (string, int, error)
+	join := retry.WrapFunc(joiner(func(ctx context.Context, sep string, parts ...string) (string, int, error) {
+		if retry.Retries(ctx) < 2 {
+			return "", 0, errFlaky
+		}
+		return strings.Join(parts, sep), len(parts), nil
+	}), instant())
+
+	for _, parts := range [][]string{nil, {"a", "b"}} {
+		text, n, err := join(t.Context(), "-", parts...)
+		equal(t, "error", err, nil)
+		equal(t, "text", text, strings.Join(parts, "-"))
+		equal(t, "count", n, len(parts))
+	}
+}
+
+func TestWrapFuncRefusesOtherSignatures(t *testing.T) {
+	for _, c := range []struct {
+		f    any
+		want string
+	}{
+		{42, "int: it is not a function"},
+		{nil, "not a function"},
+		{func() error { return nil }, "first parameter"},
+		{func(int, ctxT) error { return nil }, "first parameter"},
+		{func(...ctxT) error { return nil }, "first parameter"},
+		{func(ctxT) {}, "last result"},
+		{func(ctxT) *retry.Error { return nil }, "last result"},
+	} {
+		mentions(t, panicOf(func() { retry.WrapFunc(c.f, retry.Policy{}) }), c.want)
+	}
+}
+
+type (
+	handler    func(context.Context) (int, error)
+	middleware func(handler) handler
+	endpoint   func(context.Context, string) (int, error)
+)
+
+func TestChainPutsTheFirstLayerOutermost(t *testing.T) {
+	trace := ""
+	tag := func(name string) middleware {
+		return func(next handler) handler {
+			return func(ctx ctxT) (int, error) { trace += name; return next(ctx) }
+		}
+	}
+	var chain middleware = retry.Chain(tag("a"), retry.Middleware[handler](instant()), tag("b"))
+	v, err := chain(play(errFlaky, errFlaky, nil).call)(t.Context())
+	equal(t, "error", err, nil)
+	equal(t, "value", v, 3)
+	equal(t, "trace", trace, "abbb")
+}
+
+func TestLayersAllocateNothing(t *testing.T) {
+	ctx := t.Context()
+	f := retry.Chain(retry.Chain[handler](), retry.Middleware[handler](instant()))(succeed)
+	equal(t, "Middleware", testing.AllocsPerRun(100, func() { _, _ = f(ctx) }), 0)
+
+	g := retry.Chain(retry.Middleware1[endpoint](instant()))(func(ctx ctxT, s string) (int, error) {
+		if s == "flaky" && retry.Retries(ctx) == 0 {
+			return 0, errFlaky
+		}
+		return len(s), nil
+	})
+	equal(t, "Middleware1", testing.AllocsPerRun(100, func() { _, _ = g(ctx, "ok") }), 0)
+	equal(t, "Middleware1's value", must(g(ctx, "flaky")), 5)
+}
+
+func TestBadLayersPanicAtOnce(t *testing.T) {
+	mentions(t, panicOf(func() { retry.Chain(retry.Chain[handler](), nil) }), "layer 2 is nil")
+	mentions(t, panicOf(func() { retry.Middleware[handler](retry.Policy{MaxDelay: -1}) }), "MaxDelay")
+	mentions(t, panicOf(func() { retry.Middleware1[endpoint](retry.Policy{MaxDelay: -1}) }), "MaxDelay")
 }
