@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
+
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/neterr"
 )
 
 // A Classifier reports whether an error is worth retrying.
@@ -24,7 +28,7 @@ func Is(targets ...error) Classifier {
 			return reflect.ValueOf(target).Comparable() && err == target || custom != nil && custom.Is(target)
 		})
 	}
-	return func(err error) bool { return inTree(err, isTarget) }
+	return func(err error) bool { return errtree.Any(err, isTarget) }
 }
 
 // As matches the errors in which [errors.As] would find an E.
@@ -40,7 +44,7 @@ func AsFunc[E error](match func(E) bool) Classifier {
 	}
 	return func(err error) bool {
 		var found E
-		return inTree(err, func(err error) (ok bool) {
+		return errtree.Any(err, func(err error) (ok bool) {
 			if found, ok = err.(E); ok {
 				return true
 			}
@@ -88,8 +92,28 @@ func operands(operator string, cs ...Classifier) []Classifier {
 // other than its context. The end of that context and [ErrDeadline] do not
 // count, because an outer policy may have a fresh context to offer.
 func IsExhausted(err error) bool {
-	return inTree(err, func(err error) bool {
+	return errtree.Any(err, func(err error) bool {
 		e, ok := err.(*Error)
 		return ok && !errors.Is(e.Reason, context.Canceled) && !errors.Is(e.Reason, context.DeadlineExceeded)
 	})
+}
+
+// IsTransient reports whether err is a connection failure or a timeout that no
+// inner policy has exhausted (see [IsExhausted]). These are transient:
+//
+//   - a connection that was refused, reset, aborted or broken, and a network or
+//     host that is down or unreachable, on Unix and on Windows;
+//   - an error whose Timeout method says so, [context.DeadlineExceeded] included;
+//   - a temporary DNS failure;
+//   - an HTTP/2 stream reset with INTERNAL_ERROR or REFUSED_STREAM;
+//   - [io.ErrUnexpectedEOF], and an [io.EOF] that is wrapped in another error.
+//
+// A bare io.EOF is not: it is how readers and streams say that they ended well,
+// and their callers compare it with ==. Where it means that a peer hung up, wrap
+// it, as [net/http.Client] does. An unknown host, a bad certificate, a TLS alert
+// and [context.Canceled] are not transient either.
+//
+// Transient does not mean harmless to repeat: the request may have been applied.
+func IsTransient(err error) bool {
+	return err != io.EOF && errtree.Any(err, neterr.Transient) && !IsExhausted(err)
 }

@@ -2,10 +2,20 @@ package retry_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"reflect"
+	"runtime"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/robustretry/retry"
 )
@@ -79,4 +89,151 @@ func TestNestedRetriesDoNotMultiply(t *testing.T) {
 		_, _ = retry.Wrap(retry.Wrap(retry.Wrap(s.call, p), p), p)(t.Context())
 		equal(t, "calls", s.calls, 4)
 	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// serveTCP gives each connection to handle, once its first bytes have come.
+func serveTCP(t *testing.T, handle func(*net.TCPConn)) string {
+	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = l.Close() })
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			_, _ = conn.Read(make([]byte, 1<<16))
+			handle(conn.(*net.TCPConn))
+			_ = conn.Close()
+		}
+	}()
+	return l.Addr().String()
+}
+
+func serveTLS(t *testing.T, config *tls.Config, h http.HandlerFunc) *httptest.Server {
+	s := httptest.NewUnstartedServer(h)
+	s.EnableHTTP2, s.TLS, s.Config.ErrorLog = true, config, log.New(io.Discard, "", 0)
+	s.StartTLS()
+	t.Cleanup(s.Close)
+	return s
+}
+
+func fetch(c *http.Client, url string) error {
+	resp, err := c.Get(url)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(io.Discard, resp.Body)
+	return err
+}
+
+// lookUp asks a stub DNS server that answers with rcode, or never if it is negative.
+func lookUp(t *testing.T, rcode int) error {
+	server := must(net.ListenPacket("udp", "127.0.0.1:0"))
+	defer server.Close()
+	go func() {
+		buf := make([]byte, 1500)
+		for n, from, err := server.ReadFrom(buf); err == nil && rcode >= 0; n, from, err = server.ReadFrom(buf) {
+			buf[2], buf[3] = 0x81, 0x80|byte(rcode) // the query itself, as a reply with no answers
+			_, _ = server.WriteTo(buf[:n], from)
+		}
+	}()
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctxT, string, string) (net.Conn, error) {
+		return net.Dial("udp", server.LocalAddr().String())
+	}}
+	timeout := 10 * second
+	if rcode < 0 {
+		timeout = 50 * ms
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
+	defer cancel()
+	_, err := resolver.LookupHost(ctx, "service.test.")
+	return err
+}
+
+func TestIsTransientOnRealFailures(t *testing.T) {
+	plain := &http.Client{Transport: &http.Transport{}}
+	reply := func(text string) string {
+		return serveTCP(t, func(c *net.TCPConn) { _, _ = io.WriteString(c, text) })
+	}
+	stalled := serveTCP(t, func(c *net.TCPConn) { _, _ = io.Copy(io.Discard, c) })
+	closed := must(net.Listen("tcp", "127.0.0.1:0"))
+	aborting := serveTLS(t, nil, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	picky := serveTLS(t, &tls.Config{ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12}, nil)
+	_ = closed.Close()
+	refused := fetch(plain, "http://"+closed.Addr().String())
+
+	idle := must(net.Dial("tcp", serveTCP(t, func(*net.TCPConn) {})))
+	defer idle.Close()
+	_ = idle.SetReadDeadline(time.Now())
+	_, readErr := idle.Read(make([]byte, 1))
+	_, dialErr := net.DialTimeout("tcp", stalled, 1)
+	_, fileErr := os.Open("no such file")
+
+	for want, errs := range map[bool]map[string]error{true: {
+		"refused":               refused,
+		"reset":                 fetch(plain, "http://"+serveTCP(t, func(c *net.TCPConn) { _ = c.SetLinger(0) })),
+		"closed unanswered":     fetch(plain, "http://"+reply("")),
+		"closed mid-handshake":  fetch(plain, "https://"+reply("")),
+		"truncated headers":     fetch(plain, "http://"+reply("HTTP/1.1 200 OK\r\nA: b\r\n")),
+		"truncated body":        fetch(plain, "http://"+reply("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc")),
+		"dial timeout":          dialErr,
+		"read deadline":         readErr,
+		"client timeout":        fetch(&http.Client{Transport: plain.Transport, Timeout: 20 * ms}, "http://"+stalled),
+		"header timeout":        fetch(&http.Client{Transport: &http.Transport{ResponseHeaderTimeout: 20 * ms}}, "http://"+stalled),
+		"handshake timeout":     fetch(&http.Client{Transport: &http.Transport{TLSHandshakeTimeout: 20 * ms}}, "https://"+stalled),
+		"HTTP/2 internal error": fetch(aborting.Client(), aborting.URL),
+		"DNS SERVFAIL":          lookUp(t, 2),
+		"DNS silent":            lookUp(t, -1),
+	}, false: {
+		"DNS NXDOMAIN":       lookUp(t, 3),
+		"DNS empty answer":   lookUp(t, 0),
+		"DNS REFUSED":        lookUp(t, 5),
+		"bad certificate":    fetch(plain, aborting.URL),
+		"TLS alert":          fetch(picky.Client(), picky.URL),
+		"HTTPS to HTTP":      fetch(plain, "https://"+reply("HTTP/1.1 400 Bad Request\r\n\r\n")),
+		"unsupported scheme": fetch(plain, "gopher://"+stalled),
+		"missing file":       fileErr,
+	}} {
+		for name, err := range errs {
+			if err == nil || retry.IsTransient(err) != want || retry.IsTransient(fmt.Errorf("x: %w", err)) != want {
+				t.Errorf("%s: IsTransient(%v) is not %v", name, err, want)
+			}
+		}
+	}
+}
+
+// resetStream acts as net/http's HTTP/2 stream error does, for the codes that
+// its server cannot be made to send.
+type resetStream uint32
+
+func (resetStream) Error() string { return "stream error" }
+
+func (code resetStream) As(target any) bool {
+	reflect.ValueOf(target).Elem().FieldByName("Code").SetUint(uint64(code))
+	return true
+}
+
+func TestIsTransientOnMadeErrors(t *testing.T) {
+	for want, errs := range map[bool][]error{
+		true: {
+			context.DeadlineExceeded, fmt.Errorf("read: %w", io.EOF), syscall.EPIPE, syscall.EHOSTDOWN, syscall.EHOSTUNREACH, syscall.ETIMEDOUT,
+			resetStream(7), &retry.Error{Reason: context.DeadlineExceeded, Err: errFlaky},
+		},
+		false: {
+			nil, errFlaky, io.EOF, context.Canceled, net.ErrClosed, syscall.EACCES,
+			resetStream(1), &retry.Error{Reason: retry.ErrAttempts, Err: syscall.EPIPE},
+		},
+	} {
+		for _, err := range errs {
+			equal(t, fmt.Sprint(err), retry.IsTransient(err), want)
+		}
+	}
+	for _, winsock := range []syscall.Errno{10050, 10051, 10053, 10054, 10060, 10061, 10065, 1225} {
+		equal(t, winsock.Error(), retry.IsTransient(&net.OpError{Err: os.NewSyscallError("connectex", winsock)}), true)
+	}
+	equal(t, "errno 64", retry.IsTransient(syscall.Errno(64)), runtime.GOOS == "windows")
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // The reasons for giving up, besides the end of the caller's context. Test for
@@ -84,13 +86,15 @@ func (e *Error) As(target any) bool {
 }
 
 // Timeout reports whether the last failure or the reason is a timeout.
-func (e *Error) Timeout() bool { return inTree(e.Err, timedOut) || inTree(e.Reason, timedOut) }
+func (e *Error) Timeout() bool {
+	return errtree.Any(e.Err, errtree.TimedOut) || errtree.Any(e.Reason, errtree.TimedOut)
+}
 
 // whyEnded returns an error that matches both the error and the cause of a
 // context that is done.
 func whyEnded(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
-	if identical(err, cause) {
+	if errtree.Identical(err, cause) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", err, cause)
@@ -125,7 +129,7 @@ func (m marker) Error() string { return fmt.Sprint(m.err) }
 func (m marker) Unwrap() error { return m.err }
 
 // Timeout is forwarded because url.Error and os.IsTimeout do not unwrap.
-func (m marker) Timeout() bool { return inTree(m.err, timedOut) }
+func (m marker) Timeout() bool { return errtree.Any(m.err, errtree.TimedOut) }
 
 type permanentError struct{ marker }
 
@@ -145,7 +149,7 @@ func marks(err error) (permanent bool, hint time.Duration) {
 	default:
 		return false, 0 // a plain error is not worth a walk
 	}
-	permanent = inTree(err, func(err error) bool {
+	permanent = errtree.Any(err, func(err error) bool {
 		switch e := err.(type) {
 		case *permanentError:
 			return true

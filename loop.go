@@ -3,6 +3,8 @@ package retry
 import (
 	"context"
 	"time"
+
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // run makes a call's first attempt. A success that nobody observes ends there,
@@ -105,7 +107,7 @@ func (c *call) failed(ctx context.Context, r *retrier, err error) (stop error) {
 	ended := ctx.Err()
 	if ended != nil {
 		// Such an error says nothing new, so the failure before it is kept.
-		if identical(err, ended) || identical(err, context.Cause(ctx)) {
+		if errtree.Identical(err, ended) || errtree.Identical(err, context.Cause(ctx)) {
 			if c.Attempt == 1 {
 				c.report(ctx, r, EventFailure, err)
 				return err

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/robustretry/retry/internal/funcname"
 )
 
 // Wrap returns f with retries under p. The result is safe for concurrent use,
@@ -81,7 +83,7 @@ func WrapVoid2[A, B any](f func(context.Context, A, B) error, p Policy) func(con
 // Do calls f with retries under p, as Wrap(f, p)(ctx) would (see [Wrap]). But if f
 // is nil or p is invalid, it returns that error instead of panicking.
 func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)) (v T, err error) {
-	r := retrier{p, entryOf(f)}
+	r := retrier{p, funcname.Entry(f)}
 	if err = r.check(); err != nil {
 		return v, err
 	}
@@ -90,7 +92,7 @@ func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)
 
 // DoVoid is [Do] for a function that returns only an error.
 func DoVoid(ctx context.Context, p Policy, f func(context.Context) error) error {
-	r := retrier{p, entryOf(f)}
+	r := retrier{p, funcname.Entry(f)}
 	if err := r.check(); err != nil {
 		return err
 	}
@@ -106,7 +108,7 @@ type retrier struct {
 // mustBind returns a retrier that calls may share, because it is never written
 // to again.
 func mustBind[F any](f F, p Policy) *retrier {
-	r := &retrier{p, entryOf(f)}
+	r := &retrier{p, funcname.Entry(f)}
 	mustPass(r.check())
 	r.Name = r.name()
 	return r
@@ -126,7 +128,7 @@ func (r *retrier) name() string {
 	if r.Name != "" {
 		return r.Name
 	}
-	return funcName(r.entry)
+	return funcname.Of(r.entry)
 }
 
 // WrapFunc is [Wrap] for any function whose first parameter is a

@@ -209,3 +209,21 @@ func TestBadLayersPanicAtOnce(t *testing.T) {
 	mentions(t, panicOf(func() { retry.Middleware[handler](retry.Policy{MaxDelay: -1}) }), "MaxDelay")
 	mentions(t, panicOf(func() { retry.Middleware1[endpoint](retry.Policy{MaxDelay: -1}) }), "MaxDelay")
 }
+
+type client struct{}
+
+func (*client) Charge(ctxT) (int, error) { return 0, errFlaky }
+func (client) Refund(ctxT, int) error    { return errFlaky }
+
+func TestDefaultNameIsTheFunctions(t *testing.T) {
+	name := func(_ int, err error) string { return gaveUp(t, err).Name }
+	ctx, c := t.Context(), &client{}
+	equal(t, "Wrap", name(retry.Wrap(c.Charge, instant())(ctx)), "retry_test.(*client).Charge")
+	equal(t, "Do", name(retry.Do(ctx, instant(), c.Charge)), "retry_test.(*client).Charge")
+	equal(t, "WrapFunc", name(retry.WrapFunc(fail, instant())(ctx)), "retry_test.fail")
+	equal(t, "WrapVoid1", name(0, retry.WrapVoid1(c.Refund, instant())(ctx, 1)), "retry_test.client.Refund")
+
+	p := instant()
+	p.Name = "mine"
+	equal(t, "a given name", name(retry.Wrap(fail, p)(ctx)), "mine")
+}

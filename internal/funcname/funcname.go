@@ -1,4 +1,5 @@
-package retry
+// Package funcname names a function as its callers know it.
+package funcname
 
 import (
 	"path"
@@ -7,11 +8,12 @@ import (
 	"strings"
 )
 
-// entryOf returns the address of the code of the function f, or 0 if f is nil.
+// Entry returns the address of the code of the function f, or 0 if f is nil.
 // Value.Pointer would do, but it moves a closure to the heap.
-func entryOf[F any](f F) uintptr { return uintptr(reflect.ValueOf(f).UnsafePointer()) }
+func Entry[F any](f F) uintptr { return uintptr(reflect.ValueOf(f).UnsafePointer()) }
 
-func funcName(entry uintptr) string { return shortName(runtime.FuncForPC(entry).Name()) }
+// Of returns the name of the function whose code is at entry.
+func Of(entry uintptr) string { return shortName(runtime.FuncForPC(entry).Name()) }
 
 // shortName returns a function's name as its callers know it. It turns
 // "example.com/billing/v2.(*Client).Charge-fm" into "billing.(*Client).Charge".

@@ -1,12 +1,13 @@
-package retry
+// Package errtree looks into errors that anyone may have made.
+package errtree
 
 import "reflect"
 
-// inTree reports whether match holds for err or for an error that it wraps.
+// Any reports whether match holds for err or for an error that it wraps.
 //
 // errors.As would not do: it stops at the first error of a type, and it calls
-// methods on a nil pointer inside a non-nil error, which inTree passes over.
-func inTree(err error, match func(error) bool) bool {
+// methods on a nil pointer inside a non-nil error, which Any passes over.
+func Any(err error, match func(error) bool) bool {
 	for err != nil && !isNilPointer(err) {
 		if match(err) {
 			return true
@@ -16,7 +17,7 @@ func inTree(err error, match func(error) bool) bool {
 			err = e.Unwrap()
 		case interface{ Unwrap() []error }:
 			for _, branch := range e.Unwrap() {
-				if inTree(branch, match) {
+				if Any(branch, match) {
 					return true
 				}
 			}
@@ -33,15 +34,16 @@ func isNilPointer(err error) bool {
 	return v.Kind() == reflect.Pointer && v.IsNil()
 }
 
-// identical is a == b, except that it does not panic on errors such as slices.
-func identical(a, b error) bool {
+// Identical is a == b, except that it does not panic on errors such as slices.
+func Identical(a, b error) bool {
 	if reflect.ValueOf(a).Comparable() {
 		return a == b
 	}
 	return reflect.DeepEqual(a, b)
 }
 
-func timedOut(err error) bool {
+// TimedOut reports whether err itself has a Timeout method that says yes.
+func TimedOut(err error) bool {
 	t, ok := err.(interface{ Timeout() bool })
 	return ok && t.Timeout()
 }

@@ -1,36 +1,19 @@
-package retry
+// Package neterr knows what the errors of the network mean.
+package neterr
 
 import (
 	"io"
 	"net"
 	"runtime"
 	"syscall"
+
+	"github.com/robustretry/retry/internal/errtree"
 )
 
-// IsTransient reports whether err is a connection failure or a timeout that no
-// inner policy has exhausted (see [IsExhausted]). These are transient:
-//
-//   - a connection that was refused, reset, aborted or broken, and a network or
-//     host that is down or unreachable, on Unix and on Windows;
-//   - an error whose Timeout method says so, [context.DeadlineExceeded] included;
-//   - a temporary DNS failure;
-//   - an HTTP/2 stream reset with INTERNAL_ERROR or REFUSED_STREAM;
-//   - [io.ErrUnexpectedEOF], and an [io.EOF] that is wrapped in another error.
-//
-// A bare io.EOF is not: it is how readers and streams say that they ended well,
-// and their callers compare it with ==. Where it means that a peer hung up, wrap
-// it, as [net/http.Client] does. An unknown host, a bad certificate, a TLS alert
-// and [context.Canceled] are not transient either.
-//
-// Transient does not mean harmless to repeat: the request may have been applied.
-func IsTransient(err error) bool {
-	return err != io.EOF && inTree(err, transient) && !IsExhausted(err)
-}
-
-// transient judges one error, without unwrapping it. It does not ask for
+// Transient judges one error, without unwrapping it. It does not ask for
 // net.Error, which a missing file satisfies, or for Temporary, which is false
 // for a refused connection.
-func transient(err error) bool {
+func Transient(err error) bool {
 	switch e := err.(type) {
 	case syscall.Errno:
 		return connectionFailed(e) || e.Timeout()
@@ -42,7 +25,7 @@ func transient(err error) bool {
 			return reset.Code == http2InternalError || reset.Code == http2RefusedStream
 		}
 	}
-	return err == io.EOF || err == io.ErrUnexpectedEOF || timedOut(err)
+	return err == io.EOF || err == io.ErrUnexpectedEOF || errtree.TimedOut(err)
 }
 
 func connectionFailed(errno syscall.Errno) bool {

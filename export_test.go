@@ -1,3 +1,0 @@
-package retry
-
-var ShortName = shortName
