@@ -8,11 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 const (
 	maxPolicyText = 4 << 10
 	defaultBurst  = 100
+	separators    = " ,;" // between pairs
 )
 
 // ParsePolicy returns base with the fields that text names overridden:
@@ -32,9 +34,10 @@ const (
 //	burst       that budget's size; 100 unless given
 //
 // Pairs are separated by spaces, commas, semicolons or line ends. Letter case
-// and spaces around "=" or before a unit do not matter, and "#" starts a
-// comment that runs to the end of its line. Empty text changes nothing. A Backoff
-// in base is kept, and still replaces base and multiplier.
+// and spaces around "=" or before a unit do not matter. A ":" may stand for the
+// "=", keys and values may be in quotes, and "#" starts a comment that runs to
+// the end of its line. Empty text changes nothing. A Backoff in base is kept, and
+// still replaces base and multiplier.
 //
 // An unknown or repeated key, a duration without a unit, a zero that would mean
 // "default", text over 4 KiB and a result that fails [Policy.Validate] are errors.
@@ -80,18 +83,17 @@ type pair struct{ key, value string }
 // A value runs up to the next key, so that "1,5" is seen whole and refused
 // rather than read as 1.
 func splitPairs(text string) (stray string, pairs []pair) {
-	text = normalize(text)
-	const separators = " ,;"
+	text = colonsToEquals(unquote(normalize(text)))
 	// Each piece but the last ends in a key, and what is left of it belongs to
 	// the key before.
 	pieces := strings.Split(text, "=")
 	for i, piece := range pieces[:len(pieces)-1] {
 		piece = strings.TrimSpace(piece)
 		keyAt := strings.LastIndexAny(piece, separators) + 1
-		pieces[i], pairs = piece[:keyAt], append(pairs, pair{key: piece[keyAt:]})
+		pieces[i], pairs = piece[:keyAt], append(pairs, pair{key: unquote(piece[keyAt:])})
 	}
 	for i := range pairs {
-		pairs[i].value = strings.TrimSpace(strings.TrimRight(pieces[i+1], separators))
+		pairs[i].value = unquote(strings.TrimRight(pieces[i+1], separators))
 	}
 	return strings.Trim(pieces[0], separators), pairs
 }
@@ -108,13 +110,44 @@ func normalize(text string) string {
 	return strings.Join(words, " ")
 }
 
+// unquote returns text without the spaces, and one pair of quotes or braces, that
+// surround it.
+func unquote(text string) string {
+	text = strings.TrimSpace(text)
+	for _, ends := range [][2]string{{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"“", "”"}, {"‘", "’"}, {"{", "}"}} {
+		inner, opened := strings.CutPrefix(text, ends[0])
+		inner, closed := strings.CutSuffix(inner, ends[1])
+		if opened && closed && !strings.Contains(inner, ends[1]) {
+			return strings.TrimSpace(inner)
+		}
+	}
+	return text
+}
+
+// colonsToEquals rewrites "key: value" as "key= value". It leaves a colon that
+// follows no word, as in "base=1:30", to be refused with the rest of its value.
+func colonsToEquals(text string) string {
+	pieces := strings.SplitAfter(text, ":")
+	for i, piece := range pieces[:len(pieces)-1] {
+		piece = strings.TrimRight(piece, ": ")
+		word := unquote(piece[strings.LastIndexAny(piece, separators)+1:])
+		if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz_-") == "" {
+			pieces[i] = piece + "="
+		}
+	}
+	return strings.Join(pieces, "")
+}
+
 // diagnose names the usual causes of a refused value.
 func diagnose(s setting, value string) string {
-	switch n, err := strconv.ParseFloat(value, 64); {
+	n, err := strconv.ParseFloat(value, 64)
+	switch {
 	case strings.Contains(value, ","):
 		return " (a comma separates pairs; write decimals with a point)"
 	case err == nil && n != 0 && strings.HasPrefix(s.accepts, aDuration):
 		return " (the unit is missing)"
+	case strings.HasPrefix(s.accepts, aDuration) && isList(value):
+		return " (that is several durations; the backoff grows by multiplier)"
 	}
 	return ""
 }
@@ -172,7 +205,8 @@ func (d *draft) setMultiplier(v string) bool {
 
 func (d *draft) setJitter(v string) (ok bool) {
 	named := map[string]Jitter{"full": FullJitter, "equal": EqualJitter, "decorrelated": DecorrelatedJitter, "none": NoJitter}
-	if d.Jitter, ok = named[v]; !ok {
+	d.Jitter, ok = named[v]
+	if !ok {
 		d.Jitter, d.JitterFraction = ProportionalJitter, percentage(v)
 		ok = 0 < d.JitterFraction && d.JitterFraction <= 1
 	}
@@ -202,7 +236,21 @@ func setDuration(field *time.Duration, v string) bool {
 	}
 	var err error
 	*field, err = time.ParseDuration(strings.ReplaceAll(v, " ", ""))
-	return err == nil && *field > 0
+	return err == nil && *field > 0 && !isList(v)
+}
+
+// isList reports whether v is several durations, as "100ms 1s 10s" is. The parts
+// of one duration, such as "1m 30s", go from larger units to smaller.
+func isList(v string) bool {
+	var previous time.Duration
+	for name := range strings.FieldsFuncSeq(v, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		unit, _ := time.ParseDuration("1" + name)
+		if previous != 0 && unit >= previous {
+			return strings.Contains(v, " ") // without spaces it is Go's own syntax for a sum
+		}
+		previous = unit
+	}
+	return false
 }
 
 func setLimit(field *time.Duration, v string) bool {
