@@ -35,7 +35,8 @@ const usage = `usage: retrysim SCENARIO [flags] POLICY...
   schedule    no simulation: each retry's shortest and longest wait
 
 Each policy is one argument, such as 'attempts=4 base=100ms jitter=full budget=10%'.
-With none, a telling set is compared. "retrysim SCENARIO -h" lists the flags.`
+With no policy given, it compares a few typical ones.
+"retrysim SCENARIO -h" lists the flags.`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

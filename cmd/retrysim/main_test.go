@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 func retrysimRun(ctx context.Context, args ...string) (stdout, stderr string, status int) {
@@ -168,5 +170,27 @@ func TestSchedule(t *testing.T) {
 		"attempts=unlimited multiplier=1 jitter=none budget=1% burst=7": "1 to 7 1s 1s worst-case total: 7s",
 	} {
 		mentions(t, strings.Join(strings.Fields(output(t, "schedule", policy)), " "), want)
+	}
+}
+
+// The files hold what the first release wrote. Fields may only be added.
+func TestStoredJSONKeepsItsMeaning(t *testing.T) {
+	for scenario, flags := range map[string]string{"outage": "-runs=2", "flaky": "-calls=5000 -seed=7", "herd": "-runs=2", "contention": "-runs=3"} {
+		var stored, got []map[string]any
+		text, err := os.ReadFile(filepath.Join("testdata", scenario+"-1.json"))
+		if err := errors.Join(err, json.Unmarshal(text, &stored)); err != nil {
+			t.Fatal(err)
+		}
+		args := strings.Fields(scenario + " -json " + flags)
+		for _, record := range stored {
+			args = append(args, record["policy"].(string))
+		}
+		if err := json.Unmarshal([]byte(output(t, args...)), &got); err != nil {
+			t.Fatal(err)
+		}
+		added := cmpopts.IgnoreMapEntries(func(field string, _ any) bool { _, old := stored[0][field]; return !old })
+		if diff := cmp.Diff(stored, got, added, cmpopts.EquateApprox(1e-9, 0)); diff != "" {
+			t.Errorf("%s (-stored +got):\n%s", scenario, diff)
+		}
 	}
 }
