@@ -1,4 +1,5 @@
-MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod))
+MODULES   := $(sort $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*')))
+PUBLISHED := $(filter-out ./integration,$(MODULES))
 
 # Tools are pinned here and run with `go run`, so that they stay out of go.mod.
 LINT      := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -15,16 +16,19 @@ SEED     ?= 1
 SHELL       := bash
 .SHELLFLAGS := -eu -o pipefail -c
 
-# $(call each,COMMAND) runs COMMAND in every module.
-each = @for m in $(MODULES); do echo "== $$m"; (cd $$m && $(1)); done
+# $(call each,MODULES,COMMAND) runs COMMAND in each of the modules.
+each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 
-.PHONY: help test test-servers soak fuzz check-install check-api lint vet bench bench-peers bench-sim chart
+.PHONY: help test test-integration test-servers soak fuzz check-install check-api lint vet bench bench-peers bench-sim chart
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
-test: ## Run the tests of every module under the race detector
-	$(call each,go test -race ./...)
+test: ## Run the tests of the published modules, under the race detector
+	$(call each,$(PUBLISHED),go test -race ./...)
+
+test-integration: ## Run the tests against other people's libraries, which take minutes to compile
+	cd integration && go test -race ./...
 
 test-servers: ## Run the tests that start nginx, PostgreSQL and MariaDB
 	cd integration && go test -race -count 1 -tags servers -run 'Nginx|Server' ./...
@@ -41,13 +45,13 @@ check-install: ## Install the modules at HEAD from outside the checkout
 	scripts/check-install.sh
 
 check-api: ## Fail on an incompatible change since the RELEASED commit
-	scripts/check-api.sh $(RELEASED) $(APIDIFF)
+	scripts/check-api.sh $(RELEASED) '$(PUBLISHED)' $(APIDIFF)
 
 lint: ## Run golangci-lint and check that go.mod is tidy, in every module
-	$(call each,$(LINT) run ./... && go mod tidy -diff)
+	$(call each,$(MODULES),$(LINT) run ./... && go mod tidy -diff)
 
 vet: ## Run go vet in every module, for Linux, Windows, macOS and a 32-bit target
-	$(call each,for t in linux/amd64 windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet -tags servers ./...; done)
+	$(call each,$(MODULES),for t in linux/amd64 windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet -tags servers ./...; done)
 
 # The rounds are interleaved, so that a noisy moment hits every contestant alike.
 bench: ## Compare the decorators with a loop written by hand
