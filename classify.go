@@ -1,11 +1,9 @@
 package retry
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 
 	"github.com/robustretry/retry/internal/errtree"
@@ -18,17 +16,14 @@ import (
 // multiply. [IsTransient] has that built in.
 type Classifier func(error) bool
 
-// Is matches the errors in which [errors.Is] would find one of the targets. Like
-// [As], it passes over a nil pointer inside an error, where that might panic.
+// Is matches the errors in which [errors.Is] would find one of the targets.
+// Unlike that function it is safe on a nil pointer inside an error, and on an
+// error that unwraps to itself. So is [As].
 func Is(targets ...error) Classifier {
 	targets = slices.Clone(targets)
-	isTarget := func(err error) bool {
-		custom, _ := err.(interface{ Is(error) bool })
-		return slices.ContainsFunc(targets, func(target error) bool {
-			return reflect.ValueOf(target).Comparable() && err == target || custom != nil && custom.Is(target)
-		})
+	return func(err error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errtree.Is(err, target) })
 	}
-	return func(err error) bool { return errtree.Any(err, isTarget) }
 }
 
 // As matches the errors in which [errors.As] would find an E.
@@ -43,14 +38,8 @@ func AsFunc[E error](match func(E) bool) Classifier {
 		panic(errors.New("retry: AsFunc: match is nil"))
 	}
 	return func(err error) bool {
-		var found E
-		return errtree.Any(err, func(err error) (ok bool) {
-			if found, ok = err.(E); ok {
-				return true
-			}
-			custom, ok := err.(interface{ As(any) bool })
-			return ok && custom.As(&found)
-		}) && match(found)
+		found, ok := errtree.As[E](err)
+		return ok && match(found)
 	}
 }
 
@@ -88,13 +77,24 @@ func operands(operator string, cs ...Classifier) []Classifier {
 	return slices.Clone(cs)
 }
 
-// IsExhausted reports whether an inner policy has given up on err for a reason
-// other than its context. The end of that context and [ErrDeadline] do not
-// count, because an outer policy may have a fresh context to offer.
+// IsPermanent reports whether err holds the mark of [Permanent], so that no
+// policy will retry it.
+func IsPermanent(err error) bool {
+	return errtree.Any(err, func(err error) bool {
+		_, ok := err.(*permanentError)
+		return ok
+	})
+}
+
+// IsExhausted reports whether a policy has already given up on err, so that a
+// policy around it should not try again.
+//
+// There is one exception: a call that its context or [ErrDeadline] stopped before
+// any retry. It has added no load, and the outer policy may have more time to offer.
 func IsExhausted(err error) bool {
 	return errtree.Any(err, func(err error) bool {
 		e, ok := err.(*Error)
-		return ok && !errors.Is(e.Reason, context.Canceled) && !errors.Is(e.Reason, context.DeadlineExceeded)
+		return ok && e.exhausted()
 	})
 }
 
@@ -115,5 +115,13 @@ func IsExhausted(err error) bool {
 //
 // Transient does not mean harmless to repeat: the request may have been applied.
 func IsTransient(err error) bool {
-	return err != io.EOF && errtree.Any(err, neterr.Transient) && !IsExhausted(err)
+	return err != io.EOF && errtree.Any(err, transient) && !IsExhausted(err)
+}
+
+// transient judges one error, without what it wraps.
+func transient(err error) bool {
+	if ours(err) {
+		return outOfTime(err) // its Timeout method would walk the rest of the tree again
+	}
+	return neterr.Transient(err) || errtree.TimedOut(err)
 }

@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"reflect"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -65,17 +68,19 @@ func TestIsExhausted(t *testing.T) {
 		err  error
 		want bool
 	}{
-		"nil":                    {nil, false},
-		"a plain error":          {errFlaky, false},
-		"attempts":               {fmt.Errorf("x: %w", spent), true},
-		"attempts that time out": {because(retry.ErrAttempts, context.DeadlineExceeded), true},
-		"budget":                 {because(retry.ErrBudget, errFlaky), true},
-		"elapsed":                {because(retry.ErrElapsed, errFlaky), true},
-		"hint":                   {because(retry.ErrRetryAfter, errFlaky), true},
-		"cancelled":              {because(context.Canceled, errFlaky), false},
-		"deadline":               {because(retry.ErrDeadline, errFlaky), false},
-		"below a cancelled call": {because(context.Canceled, spent), true},
-		"only a sibling's cause": {because(errors.Join(context.Canceled, spent), errFlaky), false},
+		"nil":                     {nil, false},
+		"a plain error":           {errFlaky, false},
+		"attempts":                {fmt.Errorf("x: %w", spent), true},
+		"attempts that time out":  {because(retry.ErrAttempts, context.DeadlineExceeded), true},
+		"budget":                  {because(retry.ErrBudget, errFlaky), true},
+		"elapsed":                 {because(retry.ErrElapsed, errFlaky), true},
+		"hint":                    {because(retry.ErrRetryAfter, errFlaky), true},
+		"cancelled":               {because(context.Canceled, errFlaky), false},
+		"deadline":                {because(retry.ErrDeadline, errFlaky), false},
+		"deadline after a retry":  {&retry.Error{Attempts: 2, Reason: retry.ErrDeadline, Err: errFlaky}, true},
+		"cancelled after a retry": {&retry.Error{Attempts: 2, Reason: context.Canceled, Err: errFlaky}, true},
+		"below a cancelled call":  {because(context.Canceled, spent), true},
+		"only a sibling's cause":  {because(errors.Join(context.Canceled, spent), errFlaky), false},
 	} {
 		equal(t, name, retry.IsExhausted(c.err), c.want)
 	}
@@ -89,6 +94,67 @@ func TestNestedRetriesDoNotMultiply(t *testing.T) {
 		_, _ = retry.Wrap(retry.Wrap(retry.Wrap(s.call, p), p), p)(t.Context())
 		equal(t, "calls", s.calls, 4)
 	}
+}
+
+// nest calls a function that always fails through the policies, outermost first,
+// and returns the calls that reached it.
+func nest(ctx ctxT, policies []retry.Policy, bottom func(ctxT) error) (calls int) {
+	f := func(ctx ctxT) error { calls++; return bottom(ctx) }
+	for _, p := range slices.Backward(policies) {
+		p.RetryIf, p.Logger = retry.IsTransient, silent
+		f = retry.WrapVoid(f, p)
+	}
+	_ = f(ctx)
+	return calls
+}
+
+func TestADeadlineDoesNotMakeNestedRetriesMultiply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := retry.Policy{BaseDelay: 100 * ms, Jitter: retry.FullJitter, Rand: rand.New(rand.NewPCG(1, 1)).Float64}
+		for range 500 {
+			ctx, cancel := context.WithTimeout(t.Context(), 300*ms)
+			if calls := nest(ctx, []retry.Policy{p, p, p}, func(ctxT) error { return syscall.ECONNRESET }); calls > 4 {
+				t.Fatalf("%d calls, want at most 4", calls)
+			}
+			cancel()
+		}
+	})
+}
+
+func TestNestedRetriesStayWithinTheirBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		atTheBound := 0
+		for seed := range uint64(5000) {
+			r := rand.New(rand.NewPCG(seed, 0))
+			upTo := func(d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))) + 1 }
+			maybe := func(d time.Duration) time.Duration { return upTo(d) * time.Duration(r.IntN(2)) }
+			n, policies := 2+r.IntN(4), make([]retry.Policy, 1+r.IntN(4))
+			for i := range policies {
+				policies[i] = retry.Policy{
+					MaxAttempts: n, BaseDelay: upTo(second), Jitter: retry.Jitter(r.IntN(5)), Rand: r.Float64,
+					AttemptTimeout: maybe(3 * second), MaxElapsed: maybe(minute),
+				}
+				if r.IntN(3) == 0 {
+					policies[i].Budget = retry.NewBudget(0.1, 1+r.IntN(4))
+				}
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), upTo(30*second))
+			calls := nest(ctx, policies, func(ctx ctxT) error {
+				if err := sleep(ctx, maybe(second)); err != nil {
+					return []error{err, fmt.Errorf("read: %w", err)}[r.IntN(2)]
+				}
+				return retry.After(syscall.ECONNRESET, maybe(2*second))
+			})
+			cancel()
+			switch bound := 1 + len(policies)*(n-1); {
+			case calls > bound:
+				t.Fatalf("seed %d: %d layers of %d attempts made %d calls, want at most %d", seed, len(policies), n, calls, bound)
+			case calls == bound && len(policies) > 1:
+				atTheBound++
+			}
+		}
+		equal(t, "some outer policy retried a call that never had", atTheBound > 0, true)
+	})
 }
 
 func must[T any](v T, err error) T {

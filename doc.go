@@ -38,8 +38,9 @@
 //
 // Retries add load just when a server can least bear it. [Jitter] keeps clients
 // from returning together. A [Budget], shared by all the calls to a dependency,
-// stops retries while few calls succeed. And nested policies do not multiply
-// their attempts as long as they refuse what [IsExhausted], as IsTransient does.
+// stops retries while few calls succeed. To keep nested policies from
+// multiplying attempts, the outer RetryIf must reject errors for which
+// [IsExhausted] is true, as IsTransient does.
 //
 // # Composing
 //

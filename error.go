@@ -74,20 +74,23 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Err }
 
 // Is lets [errors.Is] match e.Reason.
-func (e *Error) Is(target error) bool { return errors.Is(e.Reason, target) }
+func (e *Error) Is(target error) bool { return errtree.Is(e.Reason, target) }
 
 // As lets [errors.As] match e.Reason. Where e.Err matches too, it wins.
 func (e *Error) As(target any) bool {
-	if !errors.As(e.Reason, target) {
+	if !errtree.Assign(e.Reason, target) {
 		return false
 	}
-	_ = errors.As(e.Err, target)
+	errtree.Assign(e.Err, target)
 	return true
 }
 
 // Timeout reports whether the last failure or the reason is a timeout.
-func (e *Error) Timeout() bool {
-	return errtree.Any(e.Err, errtree.TimedOut) || errtree.Any(e.Reason, errtree.TimedOut)
+func (e *Error) Timeout() bool { return timedOut(e) }
+
+func (e *Error) exhausted() bool {
+	byContext := e.Is(context.Canceled) || e.Is(context.DeadlineExceeded)
+	return e.Attempts > 1 || !byContext
 }
 
 // whyEnded returns an error that matches both the error and the cause of a
@@ -122,14 +125,16 @@ func After(err error, d time.Duration) error {
 	return &afterError{marker{err}, d}
 }
 
+// A marker wraps an error without changing its text.
 type marker struct{ err error }
 
 // Error goes through fmt, which survives a nil pointer in m.err.
 func (m marker) Error() string { return fmt.Sprint(m.err) }
 func (m marker) Unwrap() error { return m.err }
 
-// Timeout is forwarded because url.Error and os.IsTimeout do not unwrap.
-func (m marker) Timeout() bool { return errtree.Any(m.err, errtree.TimedOut) }
+// Timeout answers for the marked error, because url.Error and os.IsTimeout ask
+// only the outermost one.
+func (m marker) Timeout() bool { return timedOut(m.err) }
 
 type permanentError struct{ marker }
 
@@ -159,4 +164,41 @@ func marks(err error) (permanent bool, hint time.Duration) {
 		return false
 	})
 	return permanent, hint
+}
+
+// ours reports whether err is one of this package's wrappers.
+func ours(err error) bool {
+	switch err.(type) {
+	case *Error, *permanentError, *afterError:
+		return true
+	}
+	return false
+}
+
+// timedOut reports whether anything in err's tree is a timeout.
+//
+// The Timeout methods of our wrappers call this function, and so do those of other
+// people's wrappers, such as url.Error, that lie above ours. Asking them would
+// double the work at each level, so it asks only the errors below them.
+func timedOut(err error) bool {
+	oursAhead := 0
+	errtree.Any(err, func(err error) bool {
+		if ours(err) {
+			oursAhead++
+		}
+		return false
+	})
+	return errtree.Any(err, func(err error) bool {
+		if ours(err) {
+			oursAhead--
+			return outOfTime(err)
+		}
+		return (oursAhead == 0 || errtree.IsLeaf(err)) && errtree.TimedOut(err)
+	})
+}
+
+// outOfTime reports whether err itself is an *Error whose reason is a timeout.
+func outOfTime(err error) bool {
+	e, ok := err.(*Error)
+	return ok && errtree.Any(e.Reason, func(err error) bool { return errtree.IsLeaf(err) && errtree.TimedOut(err) })
 }

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strconv"
 	"time"
+
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // An Event tells [Policy.Observer] of a step in a call. A call sends an
@@ -21,6 +23,19 @@ type Event struct {
 	Err     error         // the attempt's error for EventRetry; otherwise what the call returns
 	Delay   time.Duration // the coming wait for EventRetry; otherwise zero
 	Elapsed time.Duration // since the call began
+}
+
+// ErrorType returns a short name for the kind of e.Err, fit to label a metric, or
+// "" if there is no error. The log's error_type is the same.
+//
+// The name is what a method "ErrorType() string" in the error's tree returns.
+// Without one it is the error's Go type, looking through this package's wrappers,
+// [fmt.Errorf] and [errors.Join] to the first error that they hold.
+func (e Event) ErrorType() string {
+	if e.Err == nil {
+		return ""
+	}
+	return errorType(e.Err)
 }
 
 // An EventKind says what an [Event] reports.
@@ -54,8 +69,8 @@ func (c *call) report(ctx context.Context, r *retrier, kind EventKind, err error
 	case kind == EventRetry && r.logger().Enabled(ctx, slog.LevelWarn):
 		c.log(ctx, r, slog.LevelWarn, "retrying", slog.Duration("delay", c.LastWait))
 	case kind == EventGiveUp && r.logger().Enabled(ctx, slog.LevelError):
-		// A caller who cancels knows why. One whose deadline passed may not.
-		if reason := err.(*Error).Reason; !errors.Is(reason, context.Canceled) {
+		// A caller who cancels needs no log line. One whose deadline passed may.
+		if reason := err.(*Error).Reason; !errtree.Is(reason, context.Canceled) {
 			c.log(ctx, r, slog.LevelError, "giving up", slog.String("reason", reason.Error()))
 		}
 	}
@@ -84,18 +99,39 @@ func (c *call) log(ctx context.Context, r *retrier, level slog.Level, msg string
 	r.logger().LogAttrs(ctx, level, msg, attrs...)
 }
 
-// errorType names the type of err, looking through the wrappers that say nothing
-// about it: After's and fmt.Errorf's. Of several wrapped errors it takes the first.
-func errorType(err error) string {
-	name, inner := reflect.TypeOf(err).String(), error(nil)
-	switch name {
-	case "*retry.afterError", "*fmt.wrapError":
-		inner = errors.Unwrap(err)
-	case "*fmt.wrapErrors":
-		inner = cmp.Or(err.(interface{ Unwrap() []error }).Unwrap()...)
-	}
-	if inner == nil {
+// errorType is [Event.ErrorType] for an error that is not nil.
+func errorType(err error) (name string) {
+	selfNamed := errtree.Any(err, func(err error) bool {
+		if e, ok := err.(interface{ ErrorType() string }); ok {
+			name = e.ErrorType()
+		}
+		return name != ""
+	})
+	if selfNamed {
 		return name
 	}
-	return errorType(inner)
+	const maxWrappers = 1000 // an *Error can be made to wrap itself
+	for i := 0; i < maxWrappers && onlyWraps(err); i++ {
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			err = cmp.Or(joined.Unwrap()...)
+		} else {
+			err = errors.Unwrap(err)
+		}
+	}
+	if err == nil {
+		return "_OTHER"
+	}
+	return reflect.TypeOf(err).String()
+}
+
+// onlyWraps reports whether err's type says nothing about what went wrong.
+func onlyWraps(err error) bool {
+	if err == nil || errtree.IsNil(err) {
+		return false
+	}
+	switch reflect.TypeOf(err).String() {
+	case "*fmt.wrapError", "*fmt.wrapErrors", "*errors.joinError":
+		return true
+	}
+	return ours(err)
 }

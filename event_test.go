@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -91,4 +92,19 @@ func TestTheDefaultLoggerIsLookedUpLate(t *testing.T) {
 	slog.SetDefault(p.Logger)
 	_, _ = f(t.Context())
 	mentions(t, logs.String(), "retrying")
+}
+
+func TestTheLogAndTheEventNameOneErrorType(t *testing.T) {
+	for _, err := range []error{
+		throttled(0),
+		errors.Join(throttled(0), errOther),
+		&retry.Error{Reason: retry.ErrAttempts, Err: fmt.Errorf("x: %w", throttled(0))},
+	} {
+		p := instant()
+		logs, events := logTo(&p), record(&p)
+		_, _ = retry.Do(t.Context(), p, play(err, nil).call)
+		mentions(t, logs.String(), "error_type=retry_test.throttled")
+		equal(t, "a retry's", (*events)[0].ErrorType(), "retry_test.throttled")
+		equal(t, "a success's", (*events)[1].ErrorType(), "")
+	}
 }

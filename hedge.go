@@ -7,12 +7,14 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"github.com/robustretry/retry/internal/funcname"
 )
 
 // Hedging says when [Hedge] starts further attempts.
 type Hedging[T any] struct {
-	// After is required. One more attempt starts each time that it passes
-	// without a success.
+	// After is how long a call waits for a success before it starts one more
+	// attempt, and again before each further one. It is required.
 	After time.Duration
 
 	// MaxAttempts counts the first attempt too. Zero means 2.
@@ -27,6 +29,18 @@ type Hedging[T any] struct {
 	// does not get, to release it. It runs on the attempt's goroutine, perhaps
 	// after the call has returned.
 	Discard func(T)
+
+	// Name identifies the call in logs and events. Empty means the function's
+	// own name.
+	Name string
+
+	// Logger, if not nil, gets the line "hedging" at level Info for each hedge.
+	Logger *slog.Logger
+
+	// Observer, if not nil, gets an [EventRetry] as each hedge starts, and then
+	// an [EventSuccess] or an [EventFailure]. A hedge's event has no Delay, and
+	// its ErrorType is "slow_attempt". The call waits for the observer.
+	Observer func(context.Context, Event)
 }
 
 // Hedge returns f with hedging: a slow attempt is raced against fresh ones, each
@@ -35,20 +49,32 @@ type Hedging[T any] struct {
 // A call returns the first success. A failure starts nothing, which is the job
 // of [Wrap]: the call returns it if it is [Permanent] or no other attempt is
 // running. If the caller's context ends, the call returns ctx.Err() at once.
+// Whatever error it returns carries the longest hint that any attempt got.
 //
 // On returning, a call cancels every attempt's context, the winner's too, so
 // the result must not depend on it. It does not wait for the losers.
 //
 // A panic in an attempt is raised again in the caller, if the call has not yet
-// returned. Either way its stack is logged to [slog.Default]. Hedge itself panics
-// if f is nil or h is invalid.
+// returned. Either way its stack is logged, to [slog.Default] if h has no
+// Logger. Hedge itself panics if f is nil or h is invalid.
 func Hedge[T any](f func(context.Context) (T, error), h Hedging[T]) func(context.Context) (T, error) {
 	if f == nil {
 		panic(errNilFunc)
 	}
 	mustPass(h.validate())
 	h.MaxAttempts = cmp.Or(h.MaxAttempts, 2)
-	return func(ctx context.Context) (T, error) { return h.race(ctx, f) }
+	h.Name = cmp.Or(h.Name, funcname.Of(funcname.Entry(f)))
+	return func(ctx context.Context) (v T, err error) {
+		if err := ctx.Err(); err != nil {
+			return v, err
+		}
+		r := race[T]{Hedging: &h}
+		if h.Observer != nil {
+			r.began = clock()
+		}
+		v, err = r.run(ctx, f)
+		return v, r.finish(ctx, err)
+	}
 }
 
 func (h *Hedging[T]) validate() error {
@@ -71,52 +97,95 @@ type outcome[T any] struct {
 	panicked any
 }
 
-func (h *Hedging[T]) race(ctx context.Context, f Func[T]) (zero T, err error) {
-	if err := ctx.Err(); err != nil {
-		return zero, err
-	}
-	ctx, cancel := context.WithCancel(ctx)
+// A race is the state of one hedged call.
+type race[T any] struct {
+	*Hedging[T]
+	began   time.Duration // by clock; zero without an Observer
+	started int           // attempts
+	hint    time.Duration // the longest that a failure has carried
+}
+
+// run starts attempts until it has the outcome that the caller is to get.
+func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
+	ctx, cancel := context.WithCancel(caller)
 	defer cancel()
-	ticker := time.NewTicker(h.After)
+	ticker := time.NewTicker(r.After)
 	defer ticker.Stop()
 
 	// Unbuffered, so that each outcome has one owner: the call or its attempt.
 	outcomes := make(chan outcome[T])
-	go h.attempt(ctx, f, outcomes)
-	for started, running := 1, 1; ; {
+	go r.attempt(ctx, f, outcomes)
+	r.started = 1
+	for failed := 0; ; {
 		select {
 		case <-ctx.Done():
 			return zero, ctx.Err()
 		case <-ticker.C:
-			if started == h.MaxAttempts {
+			if r.started == r.MaxAttempts {
 				ticker.Stop()
-			} else if ctx.Err() == nil && h.Budget.Withdraw() {
-				started, running = started+1, running+1
-				go h.attempt(ctx, f, outcomes)
+			} else if ctx.Err() == nil && r.Budget.Withdraw() {
+				go r.attempt(ctx, f, outcomes)
+				r.reportHedge(caller)
+				r.started++
 			}
 		case o := <-outcomes:
-			running--
-			switch permanent, _ := marks(o.err); {
-			case o.panicked != nil:
+			if o.panicked != nil {
 				panic(o.panicked)
-			case !o.returned:
+			}
+			if !o.returned {
 				runtime.Goexit()
-			case o.err == nil:
-				h.Budget.Deposit()
-				return o.value, nil
-			case permanent || running == 0:
+			}
+			failed++
+			permanent, hint := marks(o.err)
+			r.hint = max(r.hint, hint)
+			if o.err == nil || permanent || failed == r.started {
 				return o.value, o.err
 			}
 		}
 	}
 }
 
+// finish ends a call whose outcome is err, and returns the caller's error.
+func (r *race[T]) finish(ctx context.Context, err error) error {
+	if err == nil {
+		r.Budget.Deposit()
+		r.observe(ctx, EventSuccess, nil)
+		return nil
+	}
+	if permanent, hint := marks(err); !permanent && hint < r.hint {
+		err = After(err, r.hint)
+	}
+	r.observe(ctx, EventFailure, err)
+	return err
+}
+
+func (r *race[T]) reportHedge(ctx context.Context) {
+	if r.Logger != nil {
+		r.Logger.LogAttrs(ctx, slog.LevelInfo, "hedging", slog.String("name", r.Name), slog.Int("attempt", r.started), slog.Duration("after", r.After))
+	}
+	r.observe(ctx, EventRetry, slowAttempt{})
+}
+
+func (r *race[T]) observe(ctx context.Context, kind EventKind, err error) {
+	if r.Observer != nil {
+		r.Observer(ctx, Event{Kind: kind, Name: r.Name, Attempt: r.started, Err: err, Elapsed: clock() - r.began})
+	}
+}
+
+// slowAttempt is the error in a hedge's event, so that an observer written for
+// retries finds one there.
+type slowAttempt struct{}
+
+func (slowAttempt) Error() string     { return "no answer yet" }
+func (slowAttempt) ErrorType() string { return "slow_attempt" }
+
 // attempt runs f and hands its outcome to the call, unless that has ended.
 func (h *Hedging[T]) attempt(ctx context.Context, f Func[T], outcomes chan<- outcome[T]) {
 	var o outcome[T]
 	defer func() {
-		if o.panicked = recover(); o.panicked != nil {
-			slog.ErrorContext(ctx, "hedged attempt panicked", "panic", o.panicked, "stack", string(debug.Stack()))
+		o.panicked = recover()
+		if o.panicked != nil {
+			cmp.Or(h.Logger, slog.Default()).ErrorContext(ctx, "hedged attempt panicked", "name", h.Name, "panic", o.panicked, "stack", string(debug.Stack()))
 		}
 		select {
 		case outcomes <- o:

@@ -1,6 +1,7 @@
 package retry_test
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math/rand/v2"
@@ -198,5 +199,50 @@ func TestHedgingCutsTheTail(t *testing.T) {
 		if plain != second || hedged >= 50*ms || extra >= 0.02 {
 			t.Error("want it to fall from 1s to under 50ms, for under 2% more attempts")
 		}
+	})
+}
+
+// inTurn returns a function whose attempts are the runners.
+func inTurn(runners ...runner) retry.Func[int] {
+	var started atomic.Int64
+	return func(ctx ctxT) (int, error) {
+		r := runners[started.Add(1)-1]
+		return 0, cmp.Or(sleep(ctx, r.takes), r.err)
+	}
+}
+
+func TestTheLongestHintSurvivesAHedge(t *testing.T) {
+	for name, later := range map[string]runner{
+		"a failure without a hint": {5 * second, errOther},
+		"a shorter hint":           {5 * second, retry.After(errOther, second)},
+		"a timeout":                {takes: time.Hour},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), minute)
+			defer cancel()
+			f := inTurn(runner{2 * second, retry.After(errFlaky, 30*second)}, later)
+			_, err := retry.Hedge(f, retry.Hedging[int]{After: second})(ctx)
+			matches(t, err, cmp.Or(later.err, context.DeadlineExceeded))
+			wait, _ := retry.Policy{Jitter: retry.NoJitter}.Next(retry.Failure{Err: err, Attempt: 1})
+			equal(t, "the next wait", wait, 30*second)
+		})
+	}
+}
+
+func TestHedgesAreReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p retry.Policy
+		logs, events := logTo(&p), record(&p)
+		h := retry.Hedging[int]{After: second, Name: "read", Logger: p.Logger, Observer: p.Observer}
+		_, _ = retry.Hedge(inTurn(runner{takes: minute}, runner{takes: ms}), h)(t.Context())
+		h.Name, h.Logger = "", nil
+		_, _ = retry.Hedge(fail, h)(t.Context())
+		equal(t, "log", logs.String(), "level=INFO msg=hedging name=read attempt=1 after=1s\n")
+		equal(t, "error type", (*events)[0].ErrorType(), "slow_attempt")
+		equal(t, "events", *events, []retry.Event{
+			{Kind: retry.EventRetry, Name: "read", Attempt: 1, Err: (*events)[0].Err, Elapsed: second},
+			{Kind: retry.EventSuccess, Name: "read", Attempt: 2, Elapsed: second + ms},
+			{Kind: retry.EventFailure, Name: "retry_test.fail", Attempt: 1, Err: errFlaky},
+		})
 	})
 }

@@ -7,10 +7,30 @@ import (
 	"github.com/robustretry/retry/internal/errtree"
 )
 
-// run makes a call's first attempt. A success that nobody observes ends there,
-// and everything else is left to loop.
+// loop takes the outcome of a call's first attempt, and retries until an attempt
+// succeeds or the policy says stop.
+func loop[T any](ctx context.Context, r *retrier, f Func[T], began time.Duration, v T, err error) (T, error) {
+	c := call{Failure: Failure{Attempt: 1}, began: began}
+	for err != nil {
+		reason := c.decide(ctx, r, err)
+		if reason == nil {
+			c.report(ctx, r, EventRetry, err)
+			reason = c.wait(ctx, r)
+		}
+		if reason != nil {
+			return v, c.stop(ctx, r, reason, err)
+		}
+		v, err = attempt(c.advance(ctx, r), r, f)
+	}
+	r.Budget.Deposit()
+	c.report(ctx, r, EventSuccess, nil)
+	return v, nil
+}
+
+// run makes a call. Most calls succeed at once with nobody watching, so run makes
+// the first attempt itself and spares them the loop's state.
 func run[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
-	if err = ctx.Err(); err != nil {
+	if err := ctx.Err(); err != nil {
 		return v, err
 	}
 	var began time.Duration
@@ -18,7 +38,7 @@ func run[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
 		began = clock()
 	}
 	if r.AttemptTimeout > 0 {
-		v, err = withTimeout(ctx, r.AttemptTimeout, f)
+		v, err = attempt(ctx, r, f)
 	} else {
 		v, err = f(ctx)
 	}
@@ -34,105 +54,98 @@ func runVoid(ctx context.Context, r *retrier, f func(context.Context) error) err
 	return err
 }
 
-// loop takes the outcome of the first attempt, and retries until one succeeds
-// or the policy says stop.
-func loop[T any](ctx context.Context, r *retrier, f Func[T], began time.Duration, v T, err error) (T, error) {
-	c := call{Failure: Failure{Attempt: 1}, began: began}
-	for err != nil {
-		if stop := c.failed(ctx, r, err); stop != nil {
-			return v, stop
-		}
-		c.report(ctx, r, EventRetry, err)
-		if c.LastWait > 0 {
-			c.sleep(ctx)
-		}
-		if ctx.Err() != nil {
-			return v, c.giveUp(ctx, r, whyEnded(ctx))
-		}
-		if ctx := c.advance(ctx, r); r.AttemptTimeout > 0 {
-			v, err = withTimeout(ctx, r.AttemptTimeout, f)
-		} else {
-			v, err = f(ctx)
-		}
+// attempt calls f once, within the AttemptTimeout if there is one.
+func attempt[T any](ctx context.Context, r *retrier, f Func[T]) (T, error) {
+	if r.AttemptTimeout == 0 {
+		return f(ctx)
 	}
-	r.Budget.Deposit()
-	c.report(ctx, r, EventSuccess, nil)
-	return v, nil
-}
-
-func withTimeout[T any](ctx context.Context, d time.Duration, f Func[T]) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, d)
+	ctx, cancel := context.WithTimeout(ctx, r.AttemptTimeout)
 	defer cancel()
 	return f(ctx)
 }
 
 var epoch = time.Now()
 
-// clock returns the time since epoch. That is one monotonic read where time.Now
-// is two reads, and a third of its size on the stack of a waiting call.
+// clock returns the time since epoch. It reads one clock where time.Now reads
+// two, and its result takes less room on the stack of a waiting call.
 func clock() time.Duration { return time.Since(epoch) }
 
 // timed reports whether the policy ever asks how long a call has taken.
 func (r *retrier) timed() bool { return r.MaxElapsed > 0 || r.ResetAfter > 0 || r.Observer != nil }
 
 // A call is the state of one call's loop. It does not point to its retrier,
-// because that would move Do's to the heap.
+// because that would move the retrier of Do to the heap.
 type call struct {
-	Failure // the latest, with the latest attempt's number and the latest wait
+	Failure // the latest failure, attempt number and wait
 
 	began     time.Duration // by clock; zero unless the policy is timed
 	startedAt time.Duration // when the latest attempt started, after began
-	resetAt   time.Duration // when ResetAfter last applied, after began
+	resetAt   time.Duration // when the count last restarted, after began
 
 	timer    *time.Timer
-	contexts []retryContext // not yet used
+	contexts []retryContext // for the next few retries
 }
 
-// failed takes in an attempt's error. It returns the error that ends the call,
-// or else sets c.LastWait and returns nil.
-func (c *call) failed(ctx context.Context, r *retrier, err error) (stop error) {
-	if r.timed() {
+// decide takes in an attempt's error. It returns the reason to stop, or else
+// sets c.LastWait and returns nil.
+func (c *call) decide(ctx context.Context, r *retrier, err error) (reason error) {
+	if r.ResetAfter > 0 {
 		now := clock() - c.began
-		if r.ResetAfter > 0 && now-c.startedAt >= r.ResetAfter {
+		if now-c.startedAt >= r.ResetAfter {
 			c.Attempt, c.LastWait, c.resetAt = 1, 0, now
 		}
-		c.Elapsed = now - c.resetAt
 	}
-	if c.Err == nil || c.Remaining != 0 { // a context with no deadline is asked only once
-		if deadline, ok := ctx.Deadline(); ok {
-			c.Remaining = orDefault(time.Until(deadline), -1) // zero would mean none
-		}
-	}
-
 	ended := ctx.Err()
 	if ended != nil {
-		// Such an error says nothing new, so the failure before it is kept.
 		if errtree.Identical(err, ended) || errtree.Identical(err, context.Cause(ctx)) {
-			if c.Attempt == 1 {
-				c.report(ctx, r, EventFailure, err)
-				return err
-			}
-			return c.giveUp(ctx, r, whyEnded(ctx))
+			return c.interrupted(ctx)
 		}
 		ended = whyEnded(ctx)
 	}
-
+	c.readLimits(ctx, r)
 	c.Err = err
-	switch c.LastWait, stop = r.decide(&c.Failure, ended); stop {
-	case nil:
-		return nil
-	case errNotRetried:
-		c.report(ctx, r, EventFailure, err)
-		return err
-	default:
-		return c.giveUp(ctx, r, stop)
+	c.LastWait, reason = r.decide(&c.Failure, ended)
+	return reason
+}
+
+// interrupted returns the reason to stop after an attempt that only repeated its
+// context's error. That error says nothing new, so any failure before it is kept.
+func (c *call) interrupted(ctx context.Context) error {
+	if c.Attempt == 1 {
+		return errNotRetried
+	}
+	return whyEnded(ctx)
+}
+
+// readLimits brings c.Elapsed and c.Remaining up to date. It reads the clock only
+// for a limit that is set.
+func (c *call) readLimits(ctx context.Context, r *retrier) {
+	if r.MaxElapsed > 0 {
+		c.Elapsed = clock() - c.began - c.resetAt
+	}
+	if c.Err != nil && c.Remaining == 0 {
+		return // the context was asked before, and has no deadline
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		c.Remaining = orDefault(time.Until(deadline), -1) // zero would mean none
 	}
 }
 
-func (c *call) giveUp(ctx context.Context, r *retrier, reason error) error {
-	err := &Error{Name: r.name(), Attempts: c.Attempt, Reason: reason, Err: c.Err}
-	c.report(ctx, r, EventGiveUp, err)
-	return err
+// wait waits for c.LastWait. It returns nil if the retry may then start, or else
+// the reason to stop.
+func (c *call) wait(ctx context.Context, r *retrier) (reason error) {
+	if r.MaxElapsed > 0 || c.Remaining != 0 {
+		// The classifier, the logger and the observer may have used up the time.
+		c.readLimits(ctx, r)
+		reason = r.tooLate(&c.Failure, c.LastWait)
+	}
+	if reason == nil && c.LastWait > 0 {
+		c.sleep(ctx)
+	}
+	if ctx.Err() != nil {
+		return whyEnded(ctx)
+	}
+	return reason
 }
 
 // sleep returns after c.LastWait, or as soon as ctx is done.
@@ -149,6 +162,17 @@ func (c *call) sleep(ctx context.Context) {
 	}
 }
 
+// stop ends a call whose last attempt returned err, and returns the caller's error.
+func (c *call) stop(ctx context.Context, r *retrier, reason, err error) error {
+	if reason == errNotRetried {
+		c.report(ctx, r, EventFailure, err)
+		return err
+	}
+	err = &Error{Name: r.name(), Attempts: c.Attempt, Reason: reason, Err: c.Err}
+	c.report(ctx, r, EventGiveUp, err)
+	return err
+}
+
 // advance moves on to the next attempt, and returns its context.
 func (c *call) advance(ctx context.Context, r *retrier) context.Context {
 	if r.ResetAfter > 0 {
@@ -158,7 +182,8 @@ func (c *call) advance(ctx context.Context, r *retrier) context.Context {
 		c.contexts = make([]retryContext, defaultAttempts-1) // one allocation serves most calls
 	}
 	next := &c.contexts[0]
-	next.Context, next.retries, c.contexts = ctx, c.Attempt, c.contexts[1:]
+	c.contexts = c.contexts[1:]
+	next.Context, next.retries = ctx, c.Attempt
 	c.Attempt = min(c.Attempt, Unlimited-1) + 1
 	return next
 }
@@ -178,7 +203,7 @@ func Retries(ctx context.Context) int {
 type retriesKey struct{}
 
 // A retryContext is the context of one retry. It is never changed or reused,
-// because f may keep it. Unlike context.WithValue it does not box the count.
+// because f may keep it. context.WithValue would cost two allocations a retry.
 type retryContext struct {
 	context.Context
 	retries int

@@ -282,3 +282,23 @@ func TestKeptContextsNeverChange(t *testing.T) {
 		equal(t, "Retries", retry.Retries(ctx), i)
 	}
 }
+
+func TestASlowObserverMakesNoRetryLate(t *testing.T) {
+	for reason, limit := range map[error]time.Duration{retry.ErrElapsed: 100 * ms, retry.ErrDeadline: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 505*ms)
+			defer cancel()
+			p := retry.Policy{BaseDelay: 10 * ms, MaxElapsed: limit, Logger: silent}
+			p.Observer = func(_ ctxT, e retry.Event) {
+				if e.Kind == retry.EventRetry {
+					time.Sleep(500 * ms)
+				}
+			}
+			s, start := play(errFlaky), time.Now()
+			_, err := retry.Do(ctx, p, s.call)
+			equal(t, "reason", gaveUp(t, err).Reason, reason)
+			equal(t, "calls", s.calls, 1)
+			equal(t, "time", time.Since(start), 500*ms)
+		})
+	}
+}

@@ -35,7 +35,8 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	if err := f.validate(); err != nil {
 		return 0, f.rejected(err)
 	}
-	switch wait, reason := p.decide(&f, nil); reason {
+	wait, reason := p.decide(&f, nil)
+	switch reason {
 	case nil:
 		return wait, nil
 	case errNotRetried:
@@ -45,7 +46,8 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	}
 }
 
-// errNotRetried is decide's reason for an error that goes back as it came.
+// errNotRetried is the reason to stop when the caller is to get the attempt's
+// own error, and not an *Error.
 var errNotRetried = errors.New("not retried")
 
 // decide returns the wait before the next attempt, or the reason why there is
@@ -53,7 +55,8 @@ var errNotRetried = errors.New("not retried")
 // of the caller's context, if it is done.
 func (p *Policy) decide(f *Failure, ended error) (wait time.Duration, reason error) {
 	permanent, hint := marks(f.Err)
-	switch limit := p.maxAttempts(); {
+	limit := p.maxAttempts()
+	switch {
 	case limit == 1, permanent, p.RetryIf != nil && !p.RetryIf(f.Err):
 		return 0, errNotRetried
 	case ended != nil:

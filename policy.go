@@ -45,9 +45,12 @@ type Policy struct {
 	// result must not depend on it, as rows, streams and response bodies do.
 	AttemptTimeout time.Duration
 
-	// ResetAfter serves long-lived attempts, such as connections. An attempt
-	// that lasted this long counts as a first one again: the attempt count,
-	// the backoff and MaxElapsed restart when it fails. Zero means never.
+	// ResetAfter makes an attempt that lasted this long count as a first one:
+	// when it fails, the attempt count, the backoff and MaxElapsed restart. It
+	// is for long-lived attempts, such as connections. Zero means never.
+	//
+	// If it is no longer than AttemptTimeout, every timeout restarts the count,
+	// so a function that hangs is retried until the caller's context ends.
 	ResetAfter time.Duration
 
 	// BaseDelay is the delay before the first retry. Zero means 1s.
@@ -141,8 +144,8 @@ func (p *Policy) validate() error {
 	return bad.err("policy")
 }
 
-// orDefault is cmp.Or for two values. That one's loop over a slice shows in the
-// cost of a retry.
+// orDefault returns v, or fallback if v is zero. cmp.Or does the same, but its
+// loop over a slice makes a retry measurably slower.
 func orDefault[T int | float64 | time.Duration](v, fallback T) T {
 	if v == 0 {
 		return fallback
@@ -178,8 +181,8 @@ func (f *faults) ifNegative(field string, d time.Duration) {
 	}
 }
 
-// negative is apart from ifNegative so that the check inlines: Do validates
-// on every call.
+// negative is a function of its own so that ifNegative is small enough to be
+// inlined. That matters because Do validates its policy on every call.
 //
 //go:noinline
 func (f *faults) negative(field string, d time.Duration) {

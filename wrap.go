@@ -27,13 +27,15 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 	if r.timed() || r.AttemptTimeout > 0 {
 		return func(ctx context.Context) (T, error) { return run(ctx, r, f) }
 	}
-	// This is run, less what p has no use for. Saving that one call is what
-	// brings a first-try success level with a loop written by hand.
+	// Fast path: with no timeout, time limit or observer, the first attempt is
+	// made here. That saves a call to run, which is the whole difference from a
+	// loop written by hand. Keep it in step with run.
 	return func(ctx context.Context) (v T, err error) {
-		if err = ctx.Err(); err != nil {
+		if err := ctx.Err(); err != nil {
 			return v, err
 		}
-		if v, err = f(ctx); err != nil {
+		v, err = f(ctx)
+		if err != nil {
 			return loop(ctx, r, f, 0, v, err)
 		}
 		r.Budget.Deposit()
@@ -84,7 +86,7 @@ func WrapVoid2[A, B any](f func(context.Context, A, B) error, p Policy) func(con
 // is nil or p is invalid, it returns that error instead of panicking.
 func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)) (v T, err error) {
 	r := retrier{p, funcname.Entry(f)}
-	if err = r.check(); err != nil {
+	if err := r.check(); err != nil {
 		return v, err
 	}
 	return run(ctx, &r, f)
@@ -105,8 +107,8 @@ type retrier struct {
 	entry uintptr // of the function's code; zero if it is nil
 }
 
-// mustBind returns a retrier that calls may share, because it is never written
-// to again.
+// mustBind binds p to f, and panics if either is invalid. Nothing changes the
+// result afterwards, so calls may share it.
 func mustBind[F any](f F, p Policy) *retrier {
 	r := &retrier{p, funcname.Entry(f)}
 	mustPass(r.check())
@@ -123,7 +125,8 @@ func (r *retrier) check() error {
 	return r.validate()
 }
 
-// name is lazy for the sake of Do, whose calls mostly never need it.
+// name looks up the function's name only when it is asked for, because most calls
+// of Do never need it.
 func (r *retrier) name() string {
 	if r.Name != "" {
 		return r.Name

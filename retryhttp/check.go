@@ -2,12 +2,12 @@ package retryhttp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 const maxErrorBody = 4 << 10
@@ -30,7 +30,7 @@ func Check(resp *http.Response) error {
 		discard(resp.Body)
 	}
 	err := applyVerdict(resp, status)
-	if _, named := errors.AsType[*retry.Error](err); named {
+	if _, named := errtree.As[*retry.Error](err); named {
 		return err
 	}
 	return fmt.Errorf("%s: %w", describe(resp.Request), err)
@@ -50,7 +50,7 @@ type verdictKey struct{ resp *http.Response }
 
 func noteVerdict(resp *http.Response, req *http.Request, stop error, permanent bool) *http.Response {
 	v := verdict{permanent: permanent || verdictOn(resp).permanent}
-	v.gaveUp, _ = errors.AsType[*retry.Error](stop)
+	v.gaveUp, _ = errtree.As[*retry.Error](stop)
 	if resp.Request != nil {
 		req = resp.Request
 	}
@@ -69,9 +69,7 @@ func applyVerdict(resp *http.Response, status *StatusError) (err error) {
 	v := verdictOn(resp)
 	if err = status; v.gaveUp != nil {
 		gaveUp := *v.gaveUp
-		if gaveUp.Err = status; gaveUp.Reason == retry.ErrDeadline {
-			gaveUp.Reason = noTime{}
-		}
+		gaveUp.Err = status
 		err = &gaveUp
 	}
 	if v.permanent {
@@ -79,10 +77,3 @@ func applyVerdict(resp *http.Response, status *StatusError) (err error) {
 	}
 	return err
 }
-
-// noTime stands in for ErrDeadline, which matches context.DeadlineExceeded and so
-// does not count as exhausted.
-type noTime struct{}
-
-func (noTime) Error() string        { return retry.ErrDeadline.Error() }
-func (noTime) Is(target error) bool { return target == retry.ErrDeadline }

@@ -1,11 +1,14 @@
 package retryhttp_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -41,7 +44,7 @@ func TestRetriesDoNotMultiply(t *testing.T) {
 			"over a plain client":     {func(s *server) { s.client = s.Client() }, 4},
 			"with its retries off":    {func(s *server) { s.transport.Policy.MaxAttempts = 1 }, 4},
 			"with a client's timeout": {func(s *server) { s.client.Timeout = time.Minute }, 4},
-			"with no time to wait":    {func(s *server) { s.client.Timeout, s.transport.Policy.BaseDelay = time.Minute, time.Hour }, 1},
+			"with no time to wait":    {func(s *server) { s.client.Timeout, s.transport.Policy.BaseDelay = time.Minute, time.Hour }, 4},
 			"over two transports":     {func(s *server) { s.client.Transport = &retryhttp.Transport{Base: s.transport, Policy: quick()} }, 4},
 		} {
 			s := start(t, reply(503, "busy"))
@@ -50,8 +53,33 @@ func TestRetriesDoNotMultiply(t *testing.T) {
 			status, _ := errors.AsType[*retryhttp.StatusError](err)
 			equal(t, name+": requests", s.requests(), c.requests)
 			equal(t, name+": body", string(status.Body), "busy")
-			equal(t, name+": out of time", errors.Is(err, retry.ErrDeadline), c.requests == 1)
+			equal(t, name+": out of time", errors.Is(err, retry.ErrDeadline), name == "with no time to wait")
 			equal(t, name+": exhausted", retry.IsExhausted(err), true)
 		}
 	})
+}
+
+func TestADeadlineTreatsResetsAndStatusesAlike(t *testing.T) {
+	for _, failure := range []error{nil, syscall.ECONNRESET} {
+		synctest.Test(t, func(t *testing.T) {
+			requests := 0
+			p := retry.Policy{BaseDelay: 100 * time.Millisecond, Jitter: retry.NoJitter, RetryIf: retryhttp.IsRetryable, Logger: silent}
+			transport := &retryhttp.Transport{Policy: p, Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+				if requests++; failure != nil {
+					return nil, failure
+				}
+				return canned(503, nil)(req)
+			})}
+			ctx, cancel := context.WithTimeout(t.Context(), 690*time.Millisecond)
+			defer cancel()
+			_ = retry.DoVoid(ctx, p, func(ctx context.Context) error {
+				resp, err := transport.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+				if err != nil {
+					return err
+				}
+				return retryhttp.Check(resp)
+			})
+			equal(t, "requests", requests, 3)
+		})
+	}
 }

@@ -92,7 +92,9 @@ func (x *exchange) retryIf(err error) bool {
 	switch {
 	case !x.replayable, x.delivered && !x.idempotent:
 		return false
-	case x.resp != nil: // RetryStatus has spoken, but Base may have retried already
+	case x.resp != nil:
+		// The status is one to retry, unless Base is a Transport too and has
+		// already given up on it.
 		return !retry.IsExhausted(err)
 	case x.t.Policy.RetryIf != nil:
 		return x.t.Policy.RetryIf(err)

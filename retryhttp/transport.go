@@ -10,11 +10,11 @@ package retryhttp
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // A Transport is an [http.RoundTripper] with retries. The zero value works. It is
@@ -89,7 +89,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return noteVerdict(x.resp, x.req, err, x.unsafeAfresh()), nil
 	case x.resp != nil:
 		_ = x.resp.Body.Close()
-		if ended := req.Context().Err(); !errors.Is(err, ended) {
+		if ended := req.Context().Err(); !errtree.Is(err, ended) {
 			err = fmt.Errorf("%w after %w", ended, err)
 		}
 	}

@@ -7,8 +7,8 @@
 //	retry.wait.duration  s        retry.name
 //
 // retry.outcome is success, failure (an error that was not retried) or give_up.
-// error.type is the Go type of the failure, or what its method ErrorType returns,
-// and is absent on success. retry.reason comes only with give_up, and is attempts,
+// error.type is [retry.Event.ErrorType], as in the log, and is absent on success.
+// retry.reason comes only with give_up, and is attempts,
 // retry_after, elapsed, deadline, budget, canceled or deadline_exceeded. No
 // attribute holds an error's text.
 package retryotel
@@ -16,9 +16,6 @@ package retryotel
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"reflect"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -84,7 +81,7 @@ type observer struct {
 func (o *observer) observe(ctx context.Context, e retry.Event) {
 	name := attribute.String("retry.name", e.Name)
 	if e.Kind == retry.EventRetry {
-		failure := errorType(e.Err)
+		failure := semconv.ErrorTypeKey.String(e.ErrorType())
 		o.retries.Add(ctx, 1, metric.WithAttributes(name, failure))
 		o.waitDuration.Record(ctx, e.Delay.Seconds(), metric.WithAttributes(name))
 		trace.SpanFromContext(ctx).AddEvent("retry", trace.WithAttributes(
@@ -95,7 +92,7 @@ func (o *observer) observe(ctx context.Context, e retry.Event) {
 	attrs := []attribute.KeyValue{name, attribute.String("retry.outcome", e.Kind.String())}
 	o.callDuration.Record(ctx, e.Elapsed.Seconds(), metric.WithAttributes(attrs...))
 	if e.Err != nil {
-		attrs = append(attrs, errorType(e.Err))
+		attrs = append(attrs, semconv.ErrorTypeKey.String(e.ErrorType()))
 	}
 	if gaveUp, ok := e.Err.(*retry.Error); ok && e.Kind == retry.EventGiveUp {
 		attrs = append(attrs, attribute.String("retry.reason", reason(gaveUp.Reason)))
@@ -116,43 +113,8 @@ func reason(err error) string {
 	case retry.ErrBudget:
 		return "budget"
 	}
-	if errors.Is(err, context.Canceled) {
+	if retry.Is(context.Canceled)(err) {
 		return "canceled"
 	}
 	return "deadline_exceeded"
-}
-
-// wrappers are the error types that say nothing about what went wrong.
-var wrappers = map[reflect.Type]bool{
-	reflect.TypeFor[*retry.Error]():                    true,
-	reflect.TypeOf(retry.Permanent(io.EOF)):            true,
-	reflect.TypeOf(retry.After(io.EOF, 0)):             true,
-	reflect.TypeOf(fmt.Errorf("%w", io.EOF)):           true,
-	reflect.TypeOf(fmt.Errorf("%w%w", io.EOF, io.EOF)): true,
-	reflect.TypeOf(errors.Join(io.EOF)):                true,
-}
-
-type selfTyped interface {
-	error
-	ErrorType() string
-}
-
-// errorType does not use semconv.ErrorType, which stops at our wrappers and
-// panics on some nil pointers inside an error.
-func errorType(err error) attribute.KeyValue {
-	var name string
-	if retry.AsFunc(func(e selfTyped) bool { name = e.ErrorType(); return name != "" })(err) {
-		return semconv.ErrorTypeKey.String(name)
-	}
-	for wrappers[reflect.TypeOf(err)] && !reflect.ValueOf(err).IsNil() {
-		if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) > 0 {
-			err = joined.Unwrap()[0]
-		} else {
-			err = errors.Unwrap(err)
-		}
-	}
-	if err == nil {
-		return semconv.ErrorTypeOther
-	}
-	return semconv.ErrorTypeKey.String(reflect.TypeOf(err).String())
 }

@@ -2,13 +2,13 @@ package retrysql
 
 import (
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // IsRetryable reports whether a transaction that failed with err before COMMIT,
@@ -28,7 +28,7 @@ func IsRetryable(err error) bool {
 	if retry.Is(ErrCommitUnknown)(err) || retry.IsExhausted(err) {
 		return false
 	}
-	return retry.IsTransient(err) || slices.ContainsFunc(flatten(err), func(err error) bool {
+	return retry.IsTransient(err) || errtree.Any(err, func(err error) bool {
 		if state, ok := sqlState(err); ok {
 			return slices.Contains(retryableStates, state) ||
 				strings.HasPrefix(state, "08") && state != "08007" && state != "08P01" // connection exceptions
@@ -48,7 +48,7 @@ func IsRetryable(err error) bool {
 // 5.12 (SafeToRetry) and lib/pq (driver.ErrBadConn) say it after a COMMIT that
 // was applied and whose reply was lost.
 func commitRefused(err error) bool {
-	return slices.ContainsFunc(flatten(err), func(err error) bool {
+	return errtree.Any(err, func(err error) bool {
 		if state, ok := sqlState(err); ok {
 			// A deferred trigger may raise any state, so list those that leave doubt.
 			return len(state) == 5 && !slices.ContainsFunc(doubtfulStates, func(prefix string) bool { return strings.HasPrefix(state, prefix) })
@@ -135,18 +135,4 @@ func sqliteCode(err error) (int, bool) {
 		return int(code.Int() & 0xff), true
 	}
 	return 0, false
-}
-
-// flatten returns err and all that it wraps, less any nil pointers.
-func flatten(err error) []error {
-	if v := reflect.ValueOf(err); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return nil
-	}
-	all := append([]error{err}, flatten(errors.Unwrap(err))...)
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, branch := range joined.Unwrap() {
-			all = append(all, flatten(branch)...)
-		}
-	}
-	return all
 }

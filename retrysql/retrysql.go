@@ -10,13 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"reflect"
-	"runtime"
-	"strings"
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/funcname"
 )
 
 // ErrCommitUnknown means that COMMIT may or may not have been applied, as when
@@ -94,16 +92,16 @@ func rollBack[X Tx](ctx context.Context, tx X) {
 // withContextError makes a failure after ctx has ended match ctx's error, which
 // each driver has its own words for.
 func withContextError(ctx context.Context, err error) error {
-	if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
+	if ended := ctx.Err(); ended != nil && !errtree.Is(err, ended) {
 		return fmt.Errorf("%w: %w", ended, err)
 	}
 	return err
 }
 
-// named returns p with a Name: by default f's, less its import path.
+// named returns p with a Name: by default that of f.
 func named[F any](p retry.Policy, f F) retry.Policy {
 	if p.Name == "" {
-		p.Name = strings.TrimSuffix(path.Base(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name()), "-fm")
+		p.Name = funcname.Of(funcname.Entry(f))
 	}
 	return p
 }

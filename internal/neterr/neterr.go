@@ -6,11 +6,10 @@ import (
 	"net"
 	"runtime"
 	"syscall"
-
-	"github.com/robustretry/retry/internal/errtree"
 )
 
-// Transient judges one error, without unwrapping it. It does not ask for
+// Transient reports whether err itself, without what it wraps, is a failed
+// connection. It does not ask for
 // net.Error, which a missing file satisfies, or for Temporary, which is false
 // for a refused connection.
 func Transient(err error) bool {
@@ -25,7 +24,7 @@ func Transient(err error) bool {
 			return reset.Code == http2InternalError || reset.Code == http2RefusedStream
 		}
 	}
-	return err == io.EOF || err == io.ErrUnexpectedEOF || errtree.TimedOut(err)
+	return err == io.EOF || err == io.ErrUnexpectedEOF
 }
 
 func connectionFailed(errno syscall.Errno) bool {
