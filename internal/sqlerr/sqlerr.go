@@ -1,0 +1,95 @@
+// Package sqlerr knows what the errors of SQL drivers and servers mean.
+//
+// It imports no driver, and not database/sql either, so that a program without a
+// database can use it at little cost. Each function judges one error, without
+// what that wraps: use it with [errtree.Any].
+package sqlerr
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/robustretry/retry/internal/errtree"
+)
+
+// Retryable reports whether a transaction that failed with err, and was not
+// applied, may succeed if it is run again.
+func Retryable(err error) bool {
+	k := judge(err).kind
+	return k == conflict || k == unavailable || k == full
+}
+
+// Overloaded reports whether err says that a server or a pooler has too many
+// connections.
+func Overloaded(err error) bool { return read(err).verdict().kind == full }
+
+// ReadOnly reports whether err says that the session may not write. Running the
+// transaction again can help only in another session.
+func ReadOnly(err error) bool { return judge(err).kind == readOnly }
+
+// RefusesCommit reports whether err, as the answer to COMMIT, proves that nothing
+// was applied.
+//
+// What a driver says about being safe to retry is no proof: pgx 5.9 and 5.12
+// (SafeToRetry) and lib/pq (driver.ErrBadConn) say it after a COMMIT that was
+// applied and whose reply was lost.
+func RefusesCommit(err error) bool { return judge(err).commit == refused }
+
+// FromPostgres reports whether err has an SQLSTATE, as PostgreSQL's errors do.
+func FromPostgres(err error) bool { return read(err).server == postgres }
+
+// FromSQLite reports whether err has an SQLite result code.
+func FromSQLite(err error) bool { return read(err).server == sqlite }
+
+// NothingToRollBack reports whether err is SQLite's answer to a ROLLBACK outside
+// a transaction. It has no code of its own; the words are from SQLite's vdbe.c.
+func NothingToRollBack(err error) bool {
+	return FromSQLite(err) && strings.Contains(fmt.Sprint(err), "no transaction is active")
+}
+
+// A verdict is what an error means.
+type verdict struct {
+	kind   kind
+	commit outcome // if the error is the answer to COMMIT
+}
+
+// A kind is a cause of failure.
+type kind int
+
+const (
+	hopeless    kind = iota // waiting will not help, as far as we know
+	conflict                // another transaction, or a change of schema, got in the way
+	unavailable             // the connection is lost, or the server is not ready
+	full                    // there are too many connections
+	readOnly                // the session may not write
+)
+
+// An outcome is what became of a COMMIT that failed.
+type outcome int
+
+const (
+	inDoubt outcome = iota
+	refused
+)
+
+func judge(err error) verdict {
+	r := read(err)
+	if r.server == unknown && err != nil && !errtree.IsNil(err) && errtree.IsLeaf(err) {
+		return wordings[fmt.Sprint(err)] // fmt survives an Error method that panics
+	}
+	return r.verdict()
+}
+
+func (r report) verdict() verdict {
+	switch r.server {
+	case postgres:
+		return verdict{postgresKind(r), postgresOutcome(r.state)}
+	case mysql:
+		return lookUp(mysqlErrors, r)
+	case sqlite:
+		return lookUp(sqliteErrors, r)
+	case sqlServer:
+		return lookUp(sqlServerErrors, r)
+	}
+	return verdict{}
+}

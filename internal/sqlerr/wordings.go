@@ -1,0 +1,20 @@
+package sqlerr
+
+// wordings holds the whole text of errors that have no type to know them by. The
+// integration module gets each from its driver, and so notices a change.
+var wordings = map[string]verdict{
+	"invalid connection":                 {unavailable, inDoubt}, // mysql.ErrInvalidConn
+	"conn closed":                        {unavailable, inDoubt}, // pgconn.ErrConnClosed
+	"Invalid TDS stream: EOF":            {unavailable, inDoubt}, // mssql.StreamError, which does not unwrap
+	"Invalid TDS stream: unexpected EOF": {unavailable, inDoubt}, // the same
+
+	// target_session_attrs asks for a primary, and none has been promoted yet.
+	"read only connection":          {unavailable, inDoubt}, // pgconn.ErrReadOnlyConnection
+	"server is in standby mode":     {unavailable, inDoubt}, // pgconn.ErrStandbyConnection
+	"session is read-only":          {unavailable, inDoubt}, // lib/pq's conn.go
+	"server is in hot standby mode": {unavailable, inDoubt}, // the same
+
+	// An earlier error was swallowed, so the transaction was rolled back instead.
+	"commit unexpectedly resulted in rollback":                 {hopeless, refused}, // pgx.ErrTxCommitRollback
+	"pq: could not complete operation in a failed transaction": {hopeless, refused}, // pq.ErrInFailedTransaction
+}
