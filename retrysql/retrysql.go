@@ -1,12 +1,14 @@
 // Package retrysql reruns a whole database transaction when, and only when, the
 // database has certainly not applied it.
 //
-// It imports no driver, and knows the errors of pgx, lib/pq, go-sql-driver/mysql,
-// modernc.org/sqlite and mattn/go-sqlite3.
+// It imports no driver, and knows the errors of pgx, lib/pq, bun's pgdriver,
+// go-sql-driver/mysql, go-mssqldb, and the SQLite drivers of modernc, mattn,
+// glebarez and ncruces.
 package retrysql
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +17,7 @@ import (
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/sqlerr"
 )
 
 // ErrCommitUnknown means that COMMIT may or may not have been applied, as when
@@ -58,35 +61,48 @@ func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, 
 		}
 		committed := false
 		defer func() {
-			if !committed {
-				rollBack(ctx, tx)
+			if committed {
+				return
+			}
+			// bun and go-mssqldb report a lost connection as a bare io.EOF. So might a
+			// reader in f, and only the state of the connection tells the two apart.
+			connectionLost := rollBack(ctx, tx)
+			if err == io.EOF && connectionLost {
+				err = fmt.Errorf("connection closed before COMMIT: %w", err)
 			}
 		}()
 
-		if v, err = f(ctx, tx); err != nil {
+		v, err = f(ctx, tx)
+		if err != nil {
 			return v, withContextError(ctx, err)
 		}
 		if err := ctx.Err(); err != nil {
 			return v, err // now the outcome is still certain
 		}
-		switch err = tx.Commit(ctx); {
+		err = tx.Commit(ctx)
+		switch {
 		case err == nil:
 			committed = true
 		case err == errTooLate:
 			err = ctx.Err()
-		case !commitRefused(err):
+		case !errtree.Any(err, sqlerr.RefusesCommit):
 			err = retry.Permanent(fmt.Errorf("%w: %w", ErrCommitUnknown, err))
 		}
 		return v, err
 	})
 }
 
-// rollBack drops its error. A transaction that was never committed cannot be
-// applied, and drivers discard a connection that fails to roll back.
-func rollBack[X Tx](ctx context.Context, tx X) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
+// rollBack reports only whether the connection was already lost. Other errors do
+// not matter: a transaction that was never committed cannot be applied, and
+// drivers discard a connection that fails to roll back.
+func rollBack[X Tx](ctx context.Context, tx X) (connectionLost bool) {
+	ctx, cancel := rollbackContext(ctx)
 	defer cancel()
-	_ = tx.Rollback(ctx)
+	return errtree.Is(tx.Rollback(ctx), driver.ErrBadConn)
+}
+
+func rollbackContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
 }
 
 // withContextError makes a failure after ctx has ended match ctx's error, which

@@ -1,0 +1,167 @@
+package retrysql
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"reflect"
+	"strings"
+	"sync/atomic"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/sqlerr"
+)
+
+// A source begins the transactions of one call of InTx.
+type source struct {
+	db   Beginner
+	opts *sql.TxOptions
+
+	// failedOver says that the last attempt's session was closed for being read-only.
+	failedOver atomic.Bool
+}
+
+// A session is the connection under a transaction. A *sql.Tx lets go of its
+// connection as it ends, so InTx holds on to it in order to clean up afterwards.
+type session struct {
+	source   *source
+	conn     *sql.Conn // nil if the Beginner is neither a *sql.DB nor a *sql.Conn
+	pooled   bool      // conn is from a *sql.DB, and InTx must return it
+	sqlite   bool
+	canBound bool // the driver takes a context for a statement
+}
+
+func (s *source) begin(ctx context.Context) (*sql.Tx, session, error) {
+	switch db := s.db.(type) {
+	case *sql.DB:
+		return s.beginPooled(ctx, db)
+	case *sql.Conn:
+		held := s.hold(db)
+		tx, err := db.BeginTx(ctx, s.opts)
+		return tx, held, err
+	}
+	tx, err := s.db.BeginTx(ctx, s.opts)
+	return tx, session{}, err
+}
+
+// beginPooled does what db.BeginTx does, but keeps hold of the connection.
+//
+// When BEGIN meets a bad connection, db.BeginTx tries twice more, the last time on
+// a new one. A caller cannot ask for a new connection, so this goes on until it
+// has been through all that the pool had.
+func (s *source) beginPooled(ctx context.Context, db *sql.DB) (*sql.Tx, session, error) {
+	if s.failedOver.Swap(false) {
+		discardIdle(ctx, db)
+	}
+	maxTries := 3
+	for try := 1; ; try++ {
+		conn, err := db.Conn(ctx)
+		if err != nil {
+			return nil, session{}, err
+		}
+		held := s.hold(conn)
+		held.pooled = true
+		tx, err := conn.BeginTx(ctx, s.opts)
+		if err == nil {
+			return tx, held, nil
+		}
+		held.release(err)
+		if try == 1 {
+			maxTries = max(maxTries, db.Stats().OpenConnections+2)
+		}
+		if try == maxTries || !errtree.Is(err, driver.ErrBadConn) {
+			return nil, session{}, err
+		}
+	}
+}
+
+func (s *source) hold(conn *sql.Conn) session {
+	held := session{source: s, conn: conn}
+	_ = conn.Raw(func(driverConn any) error { // if conn is closed, BEGIN will say so
+		t := reflect.TypeOf(driverConn)
+		if t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		held.sqlite = strings.Contains(t.PkgPath(), "sqlite")
+		switch driverConn.(type) {
+		case driver.ExecerContext, driver.ConnPrepareContext:
+			held.canBound = true
+		}
+		return nil
+	})
+	return held
+}
+
+// orFailedOver extends retryIf to a session that was closed for being read-only.
+// That is now a lost connection like any other, so retryIf is asked about it as
+// one. The error that the caller sees stays the driver's own.
+func (s *source) orFailedOver(retryIf retry.Classifier) retry.Classifier {
+	return func(err error) bool {
+		return retryIf(err) || s.failedOver.Load() && retryIf(errors.Join(err, driver.ErrBadConn))
+	}
+}
+
+// release returns a pooled connection, given what the attempt failed with, if
+// anything. It closes a session that a failover has left read-only.
+func (s session) release(failure error) {
+	if !s.pooled {
+		return
+	}
+	askedForReadOnly := s.source.opts != nil && s.source.opts.ReadOnly
+	if !askedForReadOnly && !s.sqlite && errtree.Any(failure, sqlerr.ReadOnly) {
+		s.source.failedOver.Store(true)
+		discard(s.conn)
+	}
+	_ = s.conn.Close()
+}
+
+// afterFailedCommit ends a transaction that COMMIT may have left open.
+//
+// SQLite keeps it open so that COMMIT can be tried again, and not every driver
+// rolls it back. Later writes on the connection would join it, succeed, and be
+// lost. Closing the connection is the last resort, since a database in memory
+// would go with it.
+func (s session) afterFailedCommit(ctx context.Context, failure error) {
+	// PostgreSQL always ends the transaction, and would log a warning for a ROLLBACK.
+	if s.conn == nil || errtree.Any(failure, sqlerr.FromPostgres) {
+		return
+	}
+	sqlite := errtree.Any(failure, sqlerr.FromSQLite)
+	if !sqlite && !s.canBound {
+		return // a ROLLBACK over a stalled network might never end
+	}
+	ctx, cancel := rollbackContext(ctx)
+	defer cancel()
+	_, err := s.conn.ExecContext(ctx, "ROLLBACK")
+	if sqlite && err != nil && !errtree.Any(err, sqlerr.NothingToRollBack) {
+		discard(s.conn)
+	}
+}
+
+// mustWaitForCommit reports whether a slow COMMIT may not be left to finish in the
+// background. On the caller's own connection a late ROLLBACK could hit the
+// caller's next transaction, and SQLite cannot do without the ROLLBACK. Its busy
+// timeout limits the wait.
+func (s session) mustWaitForCommit() bool { return s.sqlite && !s.pooled }
+
+// discard closes a connection for good, where Close would return it to the pool.
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+}
+
+// discardIdle closes the idle connections of db. After a failover they all lead
+// to the old primary, and each would cost an attempt.
+func discardIdle(ctx context.Context, db *sql.DB) {
+	for range db.Stats().Idle {
+		if db.Stats().Idle == 0 {
+			return // other callers took the rest
+		}
+		conn, err := db.Conn(ctx)
+		if err != nil {
+			return
+		}
+		discard(conn)
+	}
+}
