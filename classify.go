@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/neterr"
@@ -80,10 +81,13 @@ func operands(operator string, cs ...Classifier) []Classifier {
 // IsPermanent reports whether err holds the mark of [Permanent], so that no
 // policy will retry it.
 func IsPermanent(err error) bool {
-	return errtree.Any(err, func(err error) bool {
-		_, ok := err.(*permanentError)
-		return ok
-	})
+	return errtree.Any(err, permanent)
+}
+
+// permanent judges one error, without what it wraps.
+func permanent(err error) bool {
+	_, marked := err.(*permanentError)
+	return marked || strings.Contains(neterr.Flattened(err), neterr.MayBeApplied)
 }
 
 // IsExhausted reports whether a policy has already given up on err, so that a
@@ -93,8 +97,11 @@ func IsPermanent(err error) bool {
 // any retry. It has added no load, and the outer policy may have more time to offer.
 func IsExhausted(err error) bool {
 	return errtree.Any(err, func(err error) bool {
-		e, ok := err.(*Error)
-		return ok && e.exhausted()
+		if e, ok := err.(*Error); ok {
+			return e.exhausted()
+		}
+		_, count, _ := strings.Cut(neterr.Flattened(err), gaveUpAfter)
+		return count != "" && !strings.HasPrefix(count, "1 ")
 	})
 }
 
@@ -105,13 +112,16 @@ func IsExhausted(err error) bool {
 //     host that is down or unreachable, on Unix and on Windows;
 //   - an error whose Timeout method says so, [context.DeadlineExceeded] included;
 //   - a temporary DNS failure;
-//   - an HTTP/2 stream reset with INTERNAL_ERROR or REFUSED_STREAM;
+//   - a dial that finds no local port left, or no Unix socket;
+//   - an HTTP/1 response that is cut short, and a damaged TLS record;
+//   - an HTTP/2 connection that is lost or told to go away, and a stream reset
+//     with INTERNAL_ERROR, REFUSED_STREAM, CANCEL or NO_ERROR;
 //   - [io.ErrUnexpectedEOF], and an [io.EOF] that is wrapped in another error.
 //
 // A bare io.EOF is not: it is how readers and streams say that they ended well,
 // and their callers compare it with ==. Where it means that a peer hung up, wrap
-// it, as [net/http.Client] does. An unknown host, a bad certificate, a TLS alert
-// and [context.Canceled] are not transient either.
+// it, as [net/http.Client] does. An unknown host, a bad certificate, any other
+// TLS alert and [context.Canceled] are not transient either.
 //
 // Transient does not mean harmless to repeat: the request may have been applied.
 func IsTransient(err error) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/errtree"
 )
 
@@ -56,6 +57,9 @@ type Error struct {
 	Err error
 }
 
+// gaveUpAfter is how IsExhausted knows an *Error of which only the text is left.
+const gaveUpAfter = ": gave up after "
+
 // Error returns one line: what failed, after how many attempts, why it
 // stopped, and the last failure.
 func (e *Error) Error() string {
@@ -66,7 +70,7 @@ func (e *Error) Error() string {
 	if e.Attempts == 1 {
 		attempts = "attempt"
 	}
-	text := fmt.Sprintf("%s: gave up after %d %s (%v): %v", name, e.Attempts, attempts, e.Reason, e.Err)
+	text := fmt.Sprintf("%s%s%d %s (%v): %v", name, gaveUpAfter, e.Attempts, attempts, e.Reason, e.Err)
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), "; ")
 }
 
@@ -145,31 +149,50 @@ type afterError struct {
 
 func (e *afterError) RetryAfter() time.Duration { return e.hint }
 
+// An attemptTimeout is a gRPC status DeadlineExceeded that AttemptTimeout caused.
+// Without the mark a classifier could not tell it from a deadline of the server's
+// own, because a status does not match the context's error.
+type attemptTimeout struct{ marker }
+
+func (*attemptTimeout) Timeout() bool        { return true }
+func (*attemptTimeout) Is(target error) bool { return target == context.DeadlineExceeded }
+
+// nameTimeout marks err if it is such a status.
+func nameTimeout(caller, attempt context.Context, err error) error {
+	deadline, _ := attempt.Deadline()
+	callers, _ := caller.Deadline()
+	// The clock is asked, because the server's reply may beat the context's timer.
+	if deadline.Equal(callers) || time.Now().Before(deadline) || errtree.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if s, ok := clienterr.FindGRPC(err); ok && s.Code == clienterr.DeadlineExceeded {
+		return &attemptTimeout{marker{err}}
+	}
+	return err
+}
+
 type hinter interface{ RetryAfter() time.Duration }
 
 // marks reports whether err is permanent and, if not, its longest hint.
-func marks(err error) (permanent bool, hint time.Duration) {
+func marks(err error) (isPermanent bool, hint time.Duration) {
 	switch err.(type) {
-	case interface{ Unwrap() error }, interface{ Unwrap() []error }, hinter:
+	case interface{ Unwrap() error }, interface{ Unwrap() []error }, interface{ Timeout() bool }, hinter:
 	default:
 		return false, 0 // a plain error is not worth a walk
 	}
-	permanent = errtree.Any(err, func(err error) bool {
-		switch e := err.(type) {
-		case *permanentError:
-			return true
-		case hinter:
+	isPermanent = errtree.Any(err, func(err error) bool {
+		if e, ok := err.(hinter); ok {
 			hint = max(hint, e.RetryAfter())
 		}
-		return false
+		return permanent(err)
 	})
-	return permanent, hint
+	return isPermanent, hint
 }
 
 // ours reports whether err is one of this package's wrappers.
 func ours(err error) bool {
 	switch err.(type) {
-	case *Error, *permanentError, *afterError:
+	case *Error, *permanentError, *afterError, *attemptTimeout:
 		return true
 	}
 	return false
@@ -197,8 +220,12 @@ func timedOut(err error) bool {
 	})
 }
 
-// outOfTime reports whether err itself is an *Error whose reason is a timeout.
+// outOfTime reports whether err itself is an attempt's timeout, or an *Error whose
+// reason is a timeout.
 func outOfTime(err error) bool {
+	if _, ok := err.(*attemptTimeout); ok {
+		return true
+	}
 	e, ok := err.(*Error)
 	return ok && errtree.Any(e.Reason, func(err error) bool { return errtree.IsLeaf(err) && errtree.TimedOut(err) })
 }

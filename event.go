@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/errtree"
 )
 
@@ -28,9 +29,10 @@ type Event struct {
 // ErrorType returns a short name for the kind of e.Err, fit to label a metric, or
 // "" if there is no error. The log's error_type is the same.
 //
-// The name is what a method "ErrorType() string" in the error's tree returns.
-// Without one it is the error's Go type, looking through this package's wrappers,
-// [fmt.Errorf] and [errors.Join] to the first error that they hold.
+// The name is what a method "ErrorType() string" in the error's tree returns, or
+// else a status, such as "503" or gRPC's "UNAVAILABLE". Without either it is the
+// error's Go type, looking through this package's wrappers, [fmt.Errorf] and
+// [errors.Join] to the first error that they hold.
 func (e Event) ErrorType() string {
 	if e.Err == nil {
 		return ""
@@ -109,6 +111,9 @@ func errorType(err error) (name string) {
 	})
 	if selfNamed {
 		return name
+	}
+	if s, ok := clienterr.FindGRPC(err); ok {
+		return s.Code.String()
 	}
 	const maxWrappers = 1000 // an *Error can be made to wrap itself
 	for i := 0; i < maxWrappers && onlyWraps(err); i++ {

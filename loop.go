@@ -59,9 +59,13 @@ func attempt[T any](ctx context.Context, r *retrier, f Func[T]) (T, error) {
 	if r.AttemptTimeout == 0 {
 		return f(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.AttemptTimeout)
+	timed, cancel := context.WithTimeout(ctx, r.AttemptTimeout)
 	defer cancel()
-	return f(ctx)
+	v, err := f(timed)
+	if err != nil {
+		err = nameTimeout(ctx, timed, err)
+	}
+	return v, err
 }
 
 var epoch = time.Now()
@@ -165,6 +169,9 @@ func (c *call) sleep(ctx context.Context) {
 // stop ends a call whose last attempt returned err, and returns the caller's error.
 func (c *call) stop(ctx context.Context, r *retrier, reason, err error) error {
 	if reason == errNotRetried {
+		if named, ok := err.(*attemptTimeout); ok {
+			err = named.err
+		}
 		c.report(ctx, r, EventFailure, err)
 		return err
 	}

@@ -4,27 +4,44 @@ package neterr
 import (
 	"io"
 	"net"
+	"os"
 	"runtime"
+	"slices"
 	"syscall"
 )
 
 // Transient reports whether err itself, without what it wraps, is a failed
-// connection. It does not ask for
-// net.Error, which a missing file satisfies, or for Temporary, which is false
-// for a refused connection.
+// connection. It does not ask for net.Error, which a missing file satisfies, or
+// for Temporary, which is false for a refused connection.
 func Transient(err error) bool {
 	switch e := err.(type) {
 	case syscall.Errno:
-		return connectionFailed(e) || e.Timeout()
+		return connectionFailed(e)
 	case *net.DNSError:
 		return !e.IsNotFound && (e.IsTemporary || e.IsTimeout)
-	case interface{ As(any) bool }:
-		var reset streamError
-		if e.As(&reset) {
-			return reset.Code == http2InternalError || reset.Code == http2RefusedStream
-		}
+	case *net.OpError:
+		return e.Op == "dial" && dialFailed(e.Err)
 	}
-	return err == io.EOF || err == io.ErrUnexpectedEOF
+	if code, ok := resetCode(err); ok {
+		return slices.Contains(transientResets, code)
+	}
+	return err == io.EOF || err == io.ErrUnexpectedEOF || lostInWords(err)
+}
+
+// dialFailed knows the errors that pass only when they come from connecting. A
+// missing file, or a bind to an address that is not ours, has the same number.
+func dialFailed(err error) bool {
+	if call, ok := err.(*os.SyscallError); ok && call != nil && call.Syscall != "bind" {
+		err = call.Err
+	}
+	errno, _ := err.(syscall.Errno)
+	switch errno {
+	case syscall.ENOENT, // the Unix socket of a server that has stopped
+		syscall.EADDRNOTAVAIL, // no local port is left
+		10048, 10055:          // the same on Windows: WSAEADDRINUSE and WSAENOBUFS
+		return true
+	}
+	return false
 }
 
 func connectionFailed(errno syscall.Errno) bool {
@@ -45,18 +62,3 @@ func connectionFailed(errno syscall.Errno) bool {
 	return runtime.GOOS == "windows" && errno == netnameDeleted ||
 		errno.Error() == "host is down" // EHOSTDOWN, a name that some ports lack
 }
-
-// streamError has the fields of net/http's unexported HTTP/2 stream error,
-// whose As method fills any struct of that shape.
-type streamError struct {
-	StreamID uint32
-	Code     uint32
-	Cause    error
-}
-
-func (streamError) Error() string { return "HTTP/2 stream error" }
-
-const (
-	http2InternalError = 2
-	http2RefusedStream = 7
-)

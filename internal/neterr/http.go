@@ -1,0 +1,155 @@
+package neterr
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/robustretry/retry/internal/errtree"
+)
+
+// A wording is a failed connection that Go reports only in words.
+type wording struct {
+	words  string
+	source string                 // the file under GOROOT/src that has them; a test looks
+	rest   func(rest string) bool // if not nil, judges the text after the words
+}
+
+var wordings = []wording{
+	{"http: server closed idle connection", "net/http/transport.go", nil},
+	{"net/http: cannot rewind body after connection loss", "net/http/transport.go", nil},
+
+	// An HTTP/1 response that is cut inside a line reads as a malformed one.
+	{"malformed HTTP response", "net/http/response.go", quoted(startsVersion)},
+	{"malformed HTTP status code", "net/http/response.go", quoted(startsStatus)},
+	{"malformed MIME header: missing colon:", "net/textproto/reader.go", quoted(startsHeaderName)},
+	{"malformed MIME header line:", "net/textproto/reader.go", quoted(lacksLineFeed)},
+	{"http: unexpected EOF reading trailer", "net/http/transfer.go", nil},
+	{"http: suspiciously long trailer after chunked body", "net/http/transfer.go", nil},
+
+	// golang.org/x/net/http2 has the same words as the copy of it in net/http.
+	{"http2: server sent GOAWAY", "net/http/h2_bundle.go", mayComeBack},
+	{"http2: Transport received GOAWAY", "net/http/h2_bundle.go", mayComeBack},
+	{"http2: Transport received Server's graceful shutdown GOAWAY", "net/http/h2_bundle.go", nil},
+	{"http2: Transport: cannot retry err", "net/http/h2_bundle.go", nil},
+	{"http2: client connection lost", "net/http/h2_bundle.go", nil},
+	{"http2: client connection force closed", "net/http/h2_bundle.go", nil},
+	{"http2: client conn is closed", "net/http/h2_bundle.go", nil},
+	{"http2: client conn not usable", "net/http/h2_bundle.go", nil},
+	{"http2: client conn could not be established", "net/http/h2_bundle.go", nil},
+	{"http2: no cached connection was available", "net/http/h2_bundle.go", nil},
+
+	// A record was damaged on its way. Every other alert would come again.
+	{"bad record MAC", "crypto/tls/alert.go", nil},
+
+	// A SOCKS proxy could not reach the server.
+	{"unknown error ", "net/http/socks_bundle.go", func(reply string) bool {
+		return slices.Contains([]string{"connection refused", "host unreachable", "network unreachable", "TTL expired"}, reply)
+	}},
+}
+
+func lostInWords(err error) bool {
+	text := Words(err)
+	return text != "" && slices.ContainsFunc(wordings, func(w wording) bool {
+		_, rest, found := strings.Cut(text, w.words)
+		return found && (w.rest == nil || w.rest(rest))
+	})
+}
+
+// Words returns the text of an error that has nothing else to be known by: one
+// that wraps nothing, and whose type is from Go's own packages. It returns "" for
+// any other, whose text may quote what some server said.
+func Words(err error) string {
+	t := reflect.TypeOf(err)
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch t.PkgPath() {
+	case "errors", "fmt", "net/http", "net/textproto", "crypto/tls", "golang.org/x/net/http2":
+		if errtree.IsLeaf(err) {
+			return err.Error()
+		}
+	}
+	return ""
+}
+
+// quoted applies match to a text that is one quoted line.
+func quoted(match func(line string) bool) func(string) bool {
+	return func(rest string) bool {
+		line, err := strconv.Unquote(strings.TrimSpace(rest))
+		return err == nil && match(line)
+	}
+}
+
+func startsVersion(line string) bool {
+	return line != "" && (strings.HasPrefix("HTTP/1.1", line) || line == "HTTP/1.0")
+}
+
+func startsStatus(code string) bool {
+	digits := strings.TrimSuffix(code, "\r")
+	return len(digits) <= 3 && strings.Trim(digits, "0123456789") == ""
+}
+
+func startsHeaderName(line string) bool { return !strings.ContainsAny(line, " \t") }
+
+func lacksLineFeed(line string) bool { return strings.HasSuffix(line, "\r") }
+
+// mayComeBack is false for a GOAWAY that refuses HTTP/2 or the TLS in use.
+func mayComeBack(rest string) bool {
+	return !strings.Contains(rest, "HTTP_1_1_REQUIRED") && !strings.Contains(rest, "INADEQUATE_SECURITY")
+}
+
+// The HTTP/2 error codes of RFC 9113, section 7, that a new stream may not meet.
+const (
+	resetNoError  = 0 // a proxy ended the stream before its response was whole
+	resetInternal = 2
+	resetRefused  = 7
+	resetCancel   = 8
+)
+
+var transientResets = []uint32{resetNoError, resetInternal, resetRefused, resetCancel}
+
+// resetCode returns the code of an HTTP/2 stream error.
+func resetCode(err error) (code uint32, ok bool) {
+	v := reflect.ValueOf(err)
+	if v.Kind() == reflect.Struct && v.Type().Name() == "StreamError" { // x/net's, which has no As method
+		field := v.FieldByName("Code")
+		if field.Kind() == reflect.Uint32 && strings.HasSuffix(v.Type().PkgPath(), "http2") {
+			return uint32(field.Uint()), true
+		}
+	}
+	if e, ok := err.(interface{ As(any) bool }); ok {
+		var reset streamError
+		ok = e.As(&reset)
+		return reset.Code, ok
+	}
+	return 0, false
+}
+
+// streamError has the fields of net/http's unexported HTTP/2 stream error,
+// whose As method fills any struct of that shape.
+type streamError struct {
+	StreamID uint32
+	Code     uint32
+	Cause    error
+}
+
+func (streamError) Error() string { return "HTTP/2 stream error" }
+
+// MayBeApplied is in the text of the errors that retryhttp makes permanent.
+const MayBeApplied = "not safe to repeat, because it may have been applied"
+
+// Flattened returns the text of the error that an http.Client returns when its
+// Timeout passes, and "" for any other. That text is all that the client keeps of
+// the transport's error, so any mark has to be read from it.
+func Flattened(err error) string {
+	if _, ok := err.(interface{ Timeout() bool }); ok && reflect.TypeOf(err).String() == "*http.timeoutError" {
+		return err.Error()
+	}
+	return ""
+}
+
+// SaysApplied reports whether err is what is left of such an error after someone
+// has kept only its text.
+func SaysApplied(err error) bool { return strings.Contains(Words(err), MayBeApplied) }
