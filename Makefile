@@ -34,7 +34,7 @@ test-servers: ## Run the tests that start nginx, PostgreSQL and MariaDB
 	cd integration && go test -race -count 1 -tags servers -run 'Nginx|Server' ./...
 
 soak: ## Make 100,000 calls to a faulty loopback server, under the race detector
-	go test -race -count 1 -timeout 3m -v -run TestSoak ./retryhttp -soak.calls 100000 -soak.seed $(SEED)
+	go test -race -count 1 -timeout 10m -v -run TestSoak ./retryhttp -soak.calls 100000 -soak.seed $(SEED)
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@git grep '^func Fuzz' -- '*_test.go' | sed -E 's/:func (Fuzz[[:alnum:]]*).*/ \1/' | while read -r file target; do \

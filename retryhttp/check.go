@@ -1,13 +1,9 @@
 package retryhttp
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
-
-	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/internal/errtree"
 )
 
 const maxErrorBody = 4 << 10
@@ -17,9 +13,9 @@ const maxErrorBody = 4 << 10
 // start of the body, for as long as the request's context allows, closes it, and
 // returns an error that holds a [*StatusError].
 //
-// If a [Transport] has already given up on the response, the error is exhausted
-// (see [retry.IsExhausted]), so that retries do not multiply. If the status was
-// one to retry but the request is not safe to send afresh, it is [retry.Permanent].
+// If a [Transport] has already given up on the response, the error says so (see
+// [retry.IsExhausted]), so that retries do not multiply. If the request may have
+// been applied and is not safe to send afresh, the error is [retry.Permanent].
 func Check(resp *http.Response) error {
 	if resp.StatusCode < http.StatusBadRequest {
 		return nil
@@ -27,53 +23,15 @@ func Check(resp *http.Response) error {
 	status := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
 	if resp.Body != nil {
 		status.Body, _ = io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status matters more than a failed read
-		discard(resp.Body)
+		if len(status.Body) == maxErrorBody {
+			discard(resp.Body)
+		} else {
+			_ = resp.Body.Close()
+		}
 	}
-	err := applyVerdict(resp, status)
-	if _, named := errtree.As[*retry.Error](err); named {
-		return err
-	}
-	return fmt.Errorf("%s: %w", describe(resp.Request), err)
-}
-
-// A verdict is what a Transport made of a response that it returned with a nil
-// error. It travels in the context of the response's Request, because
-// http.Client may wrap the Body and a header would reach a proxy's clients.
-type verdict struct {
-	gaveUp    *retry.Error // or nil
-	permanent bool
-}
-
-// The key is the response itself, so that a later request that reuses the
-// context does not inherit the verdict.
-type verdictKey struct{ resp *http.Response }
-
-func noteVerdict(resp *http.Response, req *http.Request, stop error, permanent bool) *http.Response {
-	v := verdict{permanent: permanent || verdictOn(resp).permanent}
-	v.gaveUp, _ = errtree.As[*retry.Error](stop)
-	if resp.Request != nil {
-		req = resp.Request
-	}
-	resp.Request = req.WithContext(context.WithValue(req.Context(), verdictKey{resp}, v))
-	return resp
-}
-
-func verdictOn(resp *http.Response) (v verdict) {
-	if resp.Request != nil {
-		v, _ = resp.Request.Context().Value(verdictKey{resp}).(verdict)
-	}
-	return v
-}
-
-func applyVerdict(resp *http.Response, status *StatusError) (err error) {
 	v := verdictOn(resp)
-	if err = status; v.gaveUp != nil {
-		gaveUp := *v.gaveUp
-		gaveUp.Err = status
-		err = &gaveUp
+	if v.gaveUp != nil {
+		return v.err(status) // which has the Transport's name for the request
 	}
-	if v.permanent {
-		return retry.Permanent(err)
-	}
-	return err
+	return fmt.Errorf("%s: %w", describe(resp.Request), v.err(status))
 }

@@ -83,3 +83,13 @@ func ExampleCheck() {
 	fmt.Println(retry.IsExhausted(err), requests.Load())
 	// Output: true 4
 }
+
+func ExamplePerHost() {
+	server := httptest.NewServer(reply(http.StatusOK, "hello"))
+	defer server.Close()
+	policy := func() retry.Policy { return retry.Policy{Budget: retry.NewBudget(0.1, 100)} }
+
+	client := &http.Client{Transport: &retryhttp.Transport{PolicyFor: retryhttp.PerHost(policy)}}
+	fmt.Println(text(client.Get(server.URL)))
+	// Output: 200 hello
+}

@@ -1,131 +1,287 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/response"
 )
 
 // An exchange is the state of one request's attempts.
 type exchange struct {
-	t       *Transport
-	req     *http.Request  // the caller's, or a copy with our key
-	resp    *http.Response // the latest attempt's, until it is discarded
-	failure error          // the latest
+	t      *Transport
+	policy retry.Policy   // the user's
+	req    *http.Request  // the caller's, or a copy with our key
+	upload *upload        // nil if the body needs no care
+	flight *flight        // the latest attempt, unless it needed none
+	resp   *http.Response // the latest attempt's, until it is discarded
 
-	idempotent bool
-	ownKey     bool // we added the key, so a fresh request would get another
-	replayable bool // the body can be had again
-	started    bool // Base has been given the caller's body
-	delivered  bool // an attempt may have reached the server
+	failure error // the latest
+	started bool  // Base has been given the caller's body
+	stuck   bool  // the body could not be had again
+	retire  bool  // the next attempt is to retire its connection; see suspect
+	safety
+
+	unjudged bool // the first attempt was made before the policy's loop began
 }
 
-func (t *Transport) newExchange(req *http.Request) *exchange {
-	x := &exchange{t: t, req: req, replayable: !hasBody(req) || req.GetBody != nil}
-	if t.AddIdempotencyKey && !idempotentMethod(req.Method) {
-		if _, keyed := idempotencyKey(req); !keyed {
-			x.req, x.ownKey = withNewKey(req), true
-		}
-	}
-	if t.Idempotent != nil {
-		x.idempotent = t.Idempotent(x.req)
-	} else {
-		x.idempotent = idempotent(x.req)
-	}
-	return x
+// A begun is the context of a loop whose first attempt has been made already. It
+// hides its end until the loop has that attempt's outcome, which would be lost otherwise.
+type begun struct {
+	context.Context
+	x *exchange
 }
 
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
-
-// unsafeAfresh reports whether making the caller's request anew might apply it
-// twice. That request may be one that was redirected to this.
-func (x *exchange) unsafeAfresh() bool {
-	for from := x.req.Response; from != nil && from.Request != nil; from = from.Request.Response {
-		if !idempotentMethod(from.Request.Method) {
-			return true
-		}
+func (c begun) Err() error {
+	if c.x.unjudged {
+		return nil
 	}
-	return x.delivered && (!x.idempotent || x.ownKey)
+	return c.Context.Err()
+}
+
+func (x *exchange) name() string {
+	if x.policy.Name != "" {
+		return x.policy.Name
+	}
+	return describe(x.req)
 }
 
 // attempt sends the request once, and leaves any response in x.resp.
 func (x *exchange) attempt(ctx context.Context) error {
-	req := x.req
+	if x.unjudged {
+		x.unjudged = false
+		return x.failure
+	}
 	var proof *delivery
-	if !x.idempotent {
+	if x.needsProof() {
 		ctx, proof = watchDelivery(ctx)
 	}
-	if x.started || proof != nil {
-		req = req.WithContext(ctx)
-	}
-	if x.started && hasBody(req) {
-		var err error
-		if req.Body, err = req.GetBody(); err != nil {
-			x.replayable = false
-			return fmt.Errorf("retryhttp: getting the request's body again: %w (after %w)", err, x.failure)
-		}
-	}
-
-	x.started = true
-	resp, err := send(x.t.base(), req, x.t.Policy.AttemptTimeout)
-	x.delivered = x.delivered || err == nil || proof == nil || !proof.neverLeft()
-	switch {
-	case err == io.EOF: // bare, it would read as a clean end
-		return fmt.Errorf("connection closed without a response: %w", err)
-	case err != nil:
+	resp, err := x.send(ctx, proof != nil)
+	if x.stuck {
 		return err
 	}
-
-	x.resp = resp
-	if x.t.RetryStatus == nil && RetryableStatus(resp.StatusCode) || x.t.RetryStatus != nil && x.t.RetryStatus(resp) {
-		return applyVerdict(resp, &StatusError{StatusCode: resp.StatusCode, Header: resp.Header})
+	if err != nil {
+		x.noteError(proof)
+		x.failure = x.explain(ctx, err)
+		return x.failure
 	}
-	return nil
+	x.resp = resp
+	if !x.judge(resp, proof) {
+		return nil
+	}
+	x.failure = verdictOn(resp).err(&StatusError{StatusCode: resp.StatusCode, Header: resp.Header})
+	return x.failure
+}
+
+func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error) {
+	base, timeout := x.t.base(), x.policy.AttemptTimeout
+	retire := x.t.claimSuspect(x.req) || x.retire
+
+	// Most first attempts need nothing of a flight. net/http's own transport lets
+	// Close end a read that stalls, where any other needs a context to cancel.
+	_, standard := base.(*http.Transport)
+	if standard && !x.started && !traced && !retire && timeout == 0 && x.upload == nil {
+		x.started = true
+		return roundTrip(base, x.req)
+	}
+
+	f := newFlight(ctx, x.req)
+	f.req.Close = f.req.Close || retire && f.req.Header.Get("Upgrade") == ""
+	if err := x.supplyBody(ctx, &f.req); err != nil {
+		x.stuck = true
+		if err == ctx.Err() {
+			return nil, err // bare, so that the policy keeps the failure before it
+		}
+		return nil, fmt.Errorf("retryhttp: getting the request's body again: %w (after %w)", err, x.failure)
+	}
+	x.flight, x.started = f, true
+	resp, err := f.send(base, timeout)
+	if err != nil && x.upload != nil {
+		x.upload.loan.revoke()
+	}
+	if err == nil {
+		f.body.install(resp)
+	}
+	return resp, err
+}
+
+// supplyBody gives an attempt's copy of the request its body.
+func (x *exchange) supplyBody(ctx context.Context, req *http.Request) (err error) {
+	switch u := x.upload; {
+	case u != nil:
+		req.Body, err = u.lend(ctx)
+		if req.GetBody != nil { // net/http calls it for replays of its own
+			req.GetBody = func() (io.ReadCloser, error) { return u.lend(ctx) }
+		}
+	case x.started && hasBody(req):
+		req.Body, err = req.GetBody()
+	}
+	return err
+}
+
+// explain returns Base's error in a form that a classifier can judge.
+func (x *exchange) explain(ctx context.Context, err error) error {
+	// An attempt that had Close set has retired its connection already.
+	x.retire = errtree.Any(err, errtree.TimedOut) && (x.flight == nil || !x.flight.req.Close)
+	if x.retire && x.req.URL != nil {
+		suspect.Store(&route{x.t, x.req.URL.Host})
+	}
+
+	if err == io.EOF { // bare, it would read as a clean end
+		return fmt.Errorf("connection closed without a response: %w", err)
+	}
+	if code := refusedConnect(x.req, err); code != 0 {
+		return fmt.Errorf("the proxy refused CONNECT: %w", &StatusError{StatusCode: code})
+	}
+	// http.Client's Timeout has a timer of its own, which may beat the context's
+	// and end the attempt with "request canceled".
+	if deadline, ok := ctx.Deadline(); ok && x.req.Cancel != nil && !time.Now().Before(deadline) { //nolint:staticcheck // the client sets Cancel
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return err
+}
+
+// judge records what resp says about the request, and reports whether it is a
+// response to retry.
+func (x *exchange) judge(resp *http.Response, proof *delivery) bool {
+	x.retire = false
+	x.delivered = x.delivered || proof.replayed()
+	var wanted bool
+	switch {
+	case x.t.RetryStatus != nil:
+		wanted = x.t.RetryStatus(resp)
+	case resp.StatusCode == http.StatusConflict && x.keyInUse():
+		wanted = true
+	default:
+		wanted = response.Retryable(resp.StatusCode, resp.Header)
+	}
+	failed := wanted || resp.StatusCode >= http.StatusBadRequest
+	x.noteResponse(resp, wanted, failed && x.t.NotApplied != nil && x.t.NotApplied(resp))
+	return wanted && !response.SaysStop(resp.Header)
+}
+
+// keyInUse reports whether an earlier attempt may have delivered this request's
+// idempotency key. A 409 then means that the server is still working on that one.
+func (x *exchange) keyInUse() bool {
+	outerRetry := x.ownKey == "" && retry.Retries(x.req.Context()) > 0
+	return hasKey(x.req) && (x.delivered || outerRetry)
 }
 
 func (x *exchange) retryIf(err error) bool {
 	switch {
-	case !x.replayable, x.delivered && !x.idempotent:
+	case x.stuck || !x.wants(err):
 		return false
+	case x.delivered && !x.idempotent:
+		x.logRefusal(slog.LevelInfo, "the request may have been applied, and is not idempotent", err)
+		return false
+	case !x.upload.replayable():
+		x.logRefusal(slog.LevelWarn, "the request's body cannot be read again; set GetBody", err)
+		return false
+	}
+	return true
+}
+
+// wants reports whether err is worth a retry, if a retry is safe.
+func (x *exchange) wants(err error) bool {
+	switch {
 	case x.resp != nil:
 		// The status is one to retry, unless Base is a Transport too and has
 		// already given up on it.
 		return !retry.IsExhausted(err)
-	case x.t.Policy.RetryIf != nil:
-		return x.t.Policy.RetryIf(err)
+	case x.policy.RetryIf != nil:
+		return x.policy.RetryIf(err)
 	default:
 		return IsRetryable(err)
 	}
 }
 
+func (x *exchange) logRefusal(level slog.Level, reason string, err error) {
+	logger := cmp.Or(x.policy.Logger, slog.Default())
+	logger.LogAttrs(x.req.Context(), level, "not retrying", slog.String("name", x.name()), slog.String("reason", reason),
+		slog.Any("error", err), slog.String("error_type", retry.Event{Err: err}.ErrorType()))
+}
+
 // observe lets go of a response once it is certain that a wait follows. Any
 // sooner, and it could not be handed over on giving up.
 func (x *exchange) observe(ctx context.Context, e retry.Event) {
-	x.failure = e.Err
 	if e.Kind == retry.EventRetry && x.resp != nil {
-		discard(x.resp.Body)
+		if x.flight == nil && x.resp.Uncompressed {
+			_ = x.resp.Body.Close() // Close cannot end a read that waits for gzip's first bytes
+		} else {
+			discard(x.resp.Body)
+		}
 		x.resp = nil
 	}
-	if x.t.Policy.Observer != nil {
-		x.t.Policy.Observer(ctx, e)
+	if x.policy.Observer != nil {
+		x.policy.Observer(ctx, e)
 	}
 }
 
-// Reading a response to its end keeps an HTTP/1 connection for reuse. Past these
-// limits a new connection is cheaper.
-const (
-	drainBytes = 256 << 10
-	drainTime  = 50 * time.Millisecond
-)
+// handOver returns the latest response, prepared for the caller. stop is the
+// policy's error, if the response was one to retry.
+func (x *exchange) handOver(stop error) *http.Response {
+	resp := x.resp
+	x.resp = nil
+	failed := stop != nil || resp.StatusCode >= http.StatusMultipleChoices
+	if failed {
+		x.verdict(resp, stop).attach(resp)
+	}
+	f := x.flight
+	if f == nil {
+		return resp
+	}
 
-func discard(body io.ReadCloser) {
-	closeBody := sync.OnceFunc(func() { _ = body.Close() })
-	defer closeBody()
-	defer time.AfterFunc(drainTime, closeBody).Stop() // closing ends a blocked read
-	_, _ = io.CopyN(io.Discard, body, drainBytes)
+	f.body.unsafe = x.unsafeAfresh()
+	if resp.Request == &f.req {
+		resp.Request = x.req // whose context outlives the body
+	} else if resp.Request != nil {
+		resp.Request = resp.Request.WithContext(x.req.Context())
+	}
+	switch {
+	case x.upload == nil:
+	case repeatsElsewhere(resp.StatusCode):
+		x.upload.abandon() // the client is about to call GetBody
+	default:
+		x.upload.end()
+		if failed {
+			f.body.upload = x.upload
+		}
+	}
+	x.upload = nil
+	return resp
+}
+
+func (x *exchange) verdict(resp *http.Response, stop error) verdict {
+	v := verdictOn(resp) // Base may be a Transport too
+	v.permanent = v.permanent || x.unsafeAfresh()
+	v.delivered = v.delivered || x.delivered
+	if x.ownKey != "" {
+		v.key = x.ownKey
+	}
+	if gaveUp, ok := stop.(*retry.Error); ok {
+		v.gaveUp = gaveUp
+	}
+	return v
+}
+
+// release closes what the caller has not been handed. It also runs after a panic.
+func (x *exchange) release() {
+	if x.resp != nil {
+		_ = x.resp.Body.Close()
+	}
+	switch {
+	case x.req == nil:
+	case !x.started && x.req.Body != nil:
+		_ = x.req.Body.Close()
+	case x.upload != nil:
+		x.upload.abandon()
+	}
 }

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -8,47 +9,137 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+
+	"github.com/robustretry/retry/internal/response"
 )
 
-const keyHeader = "Idempotency-Key"
+// safety tracks whether a request may be sent again: by this Transport, or afresh
+// by a policy further out.
+type safety struct {
+	idempotent bool   // this very request is harmless to repeat
+	write      bool   // its method alone does not make it so
+	ownKey     string // the key that we added; a fresh request would get another
 
-func idempotent(req *http.Request) bool {
-	if idempotentMethod(req.Method) {
-		return true
-	}
-	key, _ := idempotencyKey(req)
-	return key != ""
+	delivered  bool // an attempt may have been applied
+	refused    bool // the latest response turned the request away, as a 401 does
+	redirected bool // a write was redirected to this request
+	afterWrite bool // and that write may have been applied
 }
 
-// idempotentMethod follows RFC 9110, section 9.2.2.
+// assess returns the request to send, with a key if it is to get one, and what is
+// known about its safety before any attempt.
+func (t *Transport) assess(req *http.Request) (*http.Request, safety) {
+	s := safety{write: !idempotentMethod(req.Method)}
+	var key string
+	for from := req.Response; from != nil; from = from.Request.Response {
+		v := verdictOn(from)
+		key = cmp.Or(key, v.key)
+		s.afterWrite = s.afterWrite || v.permanent
+		s.delivered = s.delivered || v.delivered && repeatsElsewhere(from.StatusCode) && (v.key != "" || hasKey(req))
+		if from.Request == nil {
+			break
+		}
+		if !idempotentMethod(from.Request.Method) {
+			s.redirected = true
+			s.afterWrite = s.afterWrite || !repeatsElsewhere(from.StatusCode)
+		}
+	}
+	if t.AddIdempotencyKey && s.write {
+		if _, present := header(req, keyHeader); !present {
+			s.ownKey = cmp.Or(key, newKey())
+			req = withHeader(req, keyHeader, s.ownKey)
+		}
+	}
+	if t.Idempotent != nil {
+		s.idempotent = t.Idempotent(req)
+	} else {
+		s.idempotent = !s.write || hasKey(req)
+	}
+	return req, s
+}
+
+// needsProof reports whether it matters if an attempt left.
+func (s *safety) needsProof() bool { return s.write || !s.idempotent }
+
+// noteError records an attempt that got no response.
+func (s *safety) noteError(proof *delivery) {
+	s.delivered = s.delivered || !proof.neverLeft()
+	s.refused = false
+}
+
+// noteResponse records an attempt's response. wanted says that it is one to retry,
+// and notApplied is the user's word that it proves nothing was applied.
+func (s *safety) noteResponse(resp *http.Response, wanted, notApplied bool) {
+	code := resp.StatusCode
+	clientError := http.StatusBadRequest <= code && code < http.StatusInternalServerError
+	final := clientError && !wanted && !RetryableStatus(code) && !response.Retryable(code, resp.Header)
+	s.refused = notApplied || final || repeatsElsewhere(code)
+	s.delivered = s.delivered || !s.refused
+}
+
+// unsafeAfresh reports whether making the caller's request anew might apply it
+// twice. The caller's request may be one that was redirected to this one.
+func (s *safety) unsafeAfresh() bool {
+	return s.afterWrite || s.redirected && !s.refused || s.delivered && (!s.idempotent || s.ownKey != "")
+}
+
+// repeatsElsewhere reports whether a status asks for the same request at another URL.
+func repeatsElsewhere(code int) bool {
+	return code == http.StatusTemporaryRedirect || code == http.StatusPermanentRedirect
+}
+
+// idempotentMethod follows IANA's registry of HTTP methods.
 func idempotentMethod(method string) bool {
 	switch method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY", "PRI",
+		"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "UNLOCK", // WebDAV, less LOCK
+		"ACL", "BIND", "REBIND", "UNBIND", "LINK", "UNLINK", "MKCALENDAR", "MKREDIRECTREF", "UPDATEREDIRECTREF", "ORDERPATCH", "SEARCH",
+		"BASELINE-CONTROL", "CHECKIN", "CHECKOUT", "UNCHECKOUT", "LABEL", "MERGE", "MKACTIVITY", "MKWORKSPACE", "REPORT", "UPDATE", "VERSION-CONTROL":
 		return true
 	}
 	return false
 }
 
-// idempotencyKey finds the header even if it was put in the map in another case.
-func idempotencyKey(req *http.Request) (key string, present bool) {
-	for name, values := range req.Header {
-		if strings.EqualFold(name, keyHeader) {
-			return strings.TrimSpace(strings.Join(values, "")), true
+const keyHeader = "Idempotency-Key"
+
+// hasKey knows the two headers that net/http does. As there, an entry with no
+// values counts: it marks the request as idempotent without being sent. A key that
+// is blank does not, because no server could tell requests apart by it.
+func hasKey(req *http.Request) bool {
+	for _, name := range [...]string{keyHeader, "X-Idempotency-Key"} {
+		values, present := header(req, name)
+		if present && (len(values) == 0 || strings.TrimSpace(strings.Join(values, "")) != "") {
+			return true
 		}
 	}
-	return "", false
+	return false
 }
 
-func withNewKey(req *http.Request) *http.Request {
-	var u [16]byte
-	_, _ = rand.Read(u[:])                      // never fails
-	u[6], u[8] = u[6]&0x0f|0x40, u[8]&0x3f|0x80 // a version 4 UUID
+// header finds a header even if it was put in the map in another letter case.
+func header(req *http.Request, name string) (values []string, present bool) {
+	for key, values := range req.Header {
+		if strings.EqualFold(key, name) {
+			return values, true
+		}
+	}
+	return nil, false
+}
+
+// withHeader returns a copy of req with one header set.
+func withHeader(req *http.Request, name, value string) *http.Request {
 	req = req.Clone(req.Context())
 	if req.Header == nil {
 		req.Header = http.Header{}
 	}
-	req.Header.Set(keyHeader, fmt.Sprintf(`"%x-%x-%x-%x-%x"`, u[:4], u[4:6], u[6:8], u[8:10], u[10:]))
+	req.Header.Set(name, value)
 	return req
+}
+
+func newKey() string {
+	var u [16]byte
+	_, _ = rand.Read(u[:])                      // never fails
+	u[6], u[8] = u[6]&0x0f|0x40, u[8]&0x3f|0x80 // a version 4 UUID
+	return fmt.Sprintf(`"%x-%x-%x-%x-%x"`, u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 }
 
 // A delivery tracks whether an attempt can have left.
@@ -56,15 +147,24 @@ func withNewKey(req *http.Request) *http.Request {
 // A dial error is no proof that it did not: net/http may have delivered the
 // request on one connection and then failed to dial another for a replay of its
 // own. Nor does WroteRequest help, which fires even when no byte left.
-type delivery struct{ sought, connected atomic.Bool }
+type delivery struct {
+	sought      atomic.Bool
+	connections atomic.Int32
+}
 
 func watchDelivery(ctx context.Context) (context.Context, *delivery) {
 	d := new(delivery)
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { d.sought.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { d.connected.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { d.connections.Add(1) },
 	}), d
 }
 
 // neverLeft needs GetConn to have fired, as proof that the transport traces at all.
-func (d *delivery) neverLeft() bool { return d.sought.Load() && !d.connected.Load() }
+func (d *delivery) neverLeft() bool {
+	return d != nil && d.sought.Load() && d.connections.Load() == 0
+}
+
+// replayed reports whether net/http sent the request again by itself, so that the
+// response says nothing about the first time.
+func (d *delivery) replayed() bool { return d != nil && d.connections.Load() > 1 }

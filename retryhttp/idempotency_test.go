@@ -91,7 +91,7 @@ func TestADialErrorIsNoProof(t *testing.T) {
 		dials := s.refuseDials(func(n int64) bool { return n > 1 })
 		text(s.do(http.MethodGet, nil)) // leaves a connection to reuse
 		req := must(http.NewRequest(http.MethodPost, s.URL, strings.NewReader("data")))
-		req.Header.Set("X-Idempotency-Key", "1") // which net/http trusts and we do not
+		req.Header.Set("Idempotency-Key", "") // which net/http trusts and we do not
 		_, err := s.client.Do(req)
 		matches(t, err, syscall.ECONNREFUSED)
 		equal(t, "dials", dials.Load(), 2)
@@ -116,10 +116,13 @@ func TestWhatCountsAsIdempotent(t *testing.T) {
 		text(s.client.Do(req))
 		return s.requests() - before
 	}
-	for method, want := range map[string]int{"GET": 4, "HEAD": 4, "OPTIONS": 4, "TRACE": 4, "PUT": 4, "DELETE": 4, "POST": 1, "PATCH": 1} {
+	for method, want := range map[string]int{"GET": 4, "HEAD": 4, "OPTIONS": 4, "TRACE": 4, "PUT": 4, "DELETE": 4, "POST": 1, "PATCH": 1,
+		"PROPFIND": 4, "QUERY": 4, "MOVE": 4, "LOCK": 1, "PURGE": 1} {
 		equal(t, method, attempts(method, nil), want)
 	}
 	equal(t, "with a key", attempts("POST", http.Header{"Idempotency-Key": {"k"}}), 4)
+	equal(t, "with the other key", attempts("POST", http.Header{"X-Idempotency-Key": {"k"}}), 4)
+	equal(t, "with a key that is not sent", attempts("POST", http.Header{"Idempotency-Key": nil}), 4)
 	equal(t, "with an empty key", attempts("POST", http.Header{"Idempotency-Key": {""}}), 1)
 	s.transport.Idempotent = func(req *http.Request) bool { return req.Method == http.MethodPost }
 	equal(t, "by the user's rule", []int{attempts("POST", nil), attempts("GET", nil)}, []int{4, 1})

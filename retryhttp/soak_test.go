@@ -1,6 +1,7 @@
 package retryhttp_test
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -34,51 +35,94 @@ const (
 	keyedByCaller
 	keyedByTransport
 	unkeyed
+	upload
 	kinds
 )
+
+var soakData = randomBytes(1 << 20)
+
+// uploadOf returns what call id uploads. A few are too large for a socket's buffers.
+func uploadOf(id int) []byte {
+	if id%(100*kinds) < 4*kinds {
+		return soakData[id%1000:]
+	}
+	return soakData[id%1000:][:8<<10]
+}
+
+// connKey finds the connection in a request's context on the server.
+type connKey struct{}
 
 // A fate is what became of one call.
 type fate struct {
 	arrivals, applied atomic.Int32
 	key               atomic.Uint64 // a hash of the latest, so that it takes no more heap
+	corrupt           atomic.Bool
 	succeeded         bool
 }
 
 // A faulty server applies a write unless it has seen its key.
 type faulty struct {
-	fates  []fate
-	hashes maphash.Seed
+	fates     []fate
+	hashes    maphash.Seed
+	conflicts atomic.Int64
 }
 
 func (s *faulty) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id := must(strconv.Atoi(r.URL.RawQuery))
 	f := &s.fates[id]
-	roll := rand.New(rand.NewPCG(*soakSeed, uint64(id)<<8|uint64(f.arrivals.Add(1)))).IntN(200)
+	random := rand.New(rand.NewPCG(*soakSeed, uint64(id)<<8|uint64(f.arrivals.Add(1))))
+	roll := random.IntN(200)
+	if id%kinds == upload && roll >= 160 { // an early answer, while the upload goes on
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		reply(503, "early")(w, r)
+		w.(http.Flusher).Flush()
+		if r.ProtoMajor == 1 { // an HTTP/2 client stops sending, and waits for the response's end
+			_, _ = io.Copy(io.Discard, r.Body)
+		}
+		return
+	}
 	body, err := io.ReadAll(r.Body)
+	key := r.Header.Get("Idempotency-Key")
+	hash := maphash.String(s.hashes, key)
 	switch {
 	case err != nil:
 		hangUp(w, r)
 	case roll < 1:
 		stall(w, r)
-	case roll < 7:
-		conn, _, _ := http.NewResponseController(w).Hijack()
-		_ = conn.(*net.TCPConn).SetLinger(0) // a reset
+	case roll < 7 && (r.ProtoMajor == 1 || random.IntN(50) == 0): // an HTTP/2 connection takes many calls with it
+		conn := r.Context().Value(connKey{}).(*net.TCPConn)
+		_ = conn.SetLinger(0) // a reset
 		_ = conn.Close()
 		return
-	case roll < 27:
+	case roll < 22:
 		reply(503, "shedding load")(w, r)
+		return
+	case roll >= 100 && key != "" && f.key.Load() == hash:
+		s.conflicts.Add(1)
+		reply(409, "still working on that key")(w, r)
 		return
 	}
 
-	key := r.Header.Get("Idempotency-Key")
-	if hash := maphash.String(s.hashes, key); string(body) == "write" && (key == "" || f.key.Swap(hash) != hash) {
+	switch {
+	case id%kinds == upload:
+		f.applied.Store(1)
+		f.corrupt.CompareAndSwap(false, !bytes.Equal(body, uploadOf(id)))
+	case string(body) == "write" && (key == "" || f.key.Swap(hash) != hash):
 		f.applied.Add(1)
 	}
-	if roll < 35 {
+	switch {
+	case roll < 30:
 		hangUp(w, r)
+	case roll < 35:
+		breakOff(w, r)
 	}
 	_, _ = io.WriteString(w, "done")
 }
+
+// A seekable is an upload that allows no two reads at once, as a file's offset does not.
+type seekable struct{ *bytes.Reader }
+
+func (seekable) Close() error { return nil }
 
 // A layer is one policy with a budget, and what came of it.
 type layer struct {
@@ -128,7 +172,7 @@ func (c trackedConn) Close() error { c.closed(); return c.Conn.Close() }
 // A soakClient is decorated methods over retrying transports.
 type soakClient struct {
 	methods, transports *layer
-	base                *http.Transport
+	http1, http2        *http.Transport
 	conns               atomic.Int64
 	call                func(ctx context.Context, id int, key string) error
 }
@@ -137,7 +181,7 @@ func newSoakClient(url string) *soakClient {
 	type sentKey struct{}
 	// A timeout on the methods would end each context, and so clean up after a leak.
 	c := &soakClient{methods: newLayer(0), transports: newLayer(500 * time.Millisecond)}
-	c.base = &http.Transport{MaxIdleConnsPerHost: 200, ResponseHeaderTimeout: time.Second, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+	c.http1 = &http.Transport{MaxIdleConnsPerHost: 200, ResponseHeaderTimeout: time.Second, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 		if err != nil {
 			return nil, err
@@ -145,15 +189,23 @@ func newSoakClient(url string) *soakClient {
 		c.conns.Add(1)
 		return trackedConn{conn, sync.OnceFunc(func() { c.conns.Add(-1) })}, nil
 	}}
+	c.http2 = c.http1.Clone()
+	c.http2.Protocols = h2c().Protocols
+	base := baseFunc(func(req *http.Request) (*http.Response, error) {
+		if must(strconv.Atoi(req.URL.RawQuery))/kinds%2 == 0 {
+			return c.http1.RoundTrip(req)
+		}
+		return c.http2.RoundTrip(req)
+	})
 	counted := baseFunc(func(req *http.Request) (*http.Response, error) {
 		c.transports.attempted(!req.Context().Value(sentKey{}).(*atomic.Bool).Swap(true))
-		return c.base.RoundTrip(req)
+		return base.RoundTrip(req)
 	})
 	client := func(addKey bool) *http.Client {
 		return &http.Client{Transport: &retryhttp.Transport{Base: counted, Policy: c.transports.Policy, AddIdempotencyKey: addKey}}
 	}
 	// Reads go without the transport's retries, so that the methods' own get work.
-	clients := [kinds]*http.Client{{Transport: c.base}, client(false), client(true), client(false)}
+	clients := [kinds]*http.Client{{Transport: base}, client(false), client(true), client(false), client(false)}
 
 	c.call = retry.WrapVoid2(func(ctx context.Context, id int, key string) error {
 		c.methods.attempted(retry.Retries(ctx) == 0)
@@ -163,15 +215,26 @@ func newSoakClient(url string) *soakClient {
 		}
 		ctx = context.WithValue(ctx, sentKey{}, new(atomic.Bool))
 		req := must(http.NewRequestWithContext(ctx, method, fmt.Sprint(url, "?", id), strings.NewReader(body)))
-		if id%kinds == keyedByCaller {
+		switch id % kinds {
+		case keyedByCaller:
 			req.Header.Set("Idempotency-Key", key)
+		case upload:
+			file := seekable{bytes.NewReader(uploadOf(id))}
+			req.Method, req.Body, req.ContentLength, req.GetBody = http.MethodPut, file, -1, nil
+			if id/kinds%4 < 2 {
+				req.GetBody = func() (io.ReadCloser, error) { _, err := file.Seek(0, io.SeekStart); return file, err }
+			}
 		}
 		resp, err := clients[id%kinds].Do(req)
 		if err != nil {
 			return err
 		}
 		defer resp.Body.Close()
-		return retryhttp.Check(resp)
+		if err := retryhttp.Check(resp); err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, resp.Body)
+		return err
 	}, c.methods.Policy)
 	return c
 }
@@ -188,6 +251,11 @@ func TestSoak(t *testing.T) {
 	faults := &faulty{fates: make([]fate, *soakCalls), hashes: maphash.MakeSeed()}
 	server := httptest.NewUnstartedServer(faults)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	server.Config.Protocols = h2c().Protocols
+	server.Config.Protocols.SetHTTP1(true)
 	server.Start()
 	defer server.Close()
 	client := newSoakClient(server.URL)
@@ -214,7 +282,8 @@ func TestSoak(t *testing.T) {
 	// Connections close on goroutines of their own, so this has to poll.
 	settle := retry.Policy{MaxAttempts: retry.Unlimited, MaxElapsed: 10 * time.Second, MaxDelay: 50 * time.Millisecond, Logger: silent}
 	matches(t, retry.DoVoid(t.Context(), settle, func(context.Context) error {
-		client.base.CloseIdleConnections()
+		client.http1.CloseIdleConnections()
+		client.http2.CloseIdleConnections()
 		if conns, extra := client.conns.Load(), runtime.NumGoroutine()-goroutines; conns > 0 || extra > 0 {
 			return fmt.Errorf("%d connections and %d goroutines are left", conns, extra)
 		}
@@ -229,6 +298,8 @@ func TestSoak(t *testing.T) {
 	client.methods.check(t, "methods")
 	client.transports.check(t, "transports")
 	checkFates(t, faults.fates)
+	t.Logf("%d keys met a 409", faults.conflicts.Load())
+	equal(t, "some key met a 409", faults.conflicts.Load() > 0, true)
 }
 
 func checkFates(t *testing.T, fates []fate) {
@@ -238,6 +309,9 @@ func checkFates(t *testing.T, fates []fate) {
 		arrivals, applied := f.arrivals.Load(), f.applied.Load()
 		if applied > 1 || id%kinds == unkeyed && arrivals > 1 || f.succeeded && (arrivals == 0 || id%kinds != read && applied == 0) {
 			t.Fatalf("call %d, of kind %d, arrived %d times and was applied %d; succeeded is %v", id, id%kinds, arrivals, applied, f.succeeded)
+		}
+		if f.corrupt.Load() {
+			t.Fatalf("call %d stored an upload that differs from its source", id)
 		}
 		switch {
 		case f.succeeded:

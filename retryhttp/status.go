@@ -2,57 +2,38 @@ package retryhttp
 
 import (
 	"fmt"
-	"math"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/neterr"
+	"github.com/robustretry/retry/internal/response"
 )
 
-// RetryableStatus reports whether code is 408, 425, 429, 500, 502, 503 or 504.
-// None of them promises that the request was not applied.
-func RetryableStatus(code int) bool {
-	switch code {
-	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests, http.StatusInternalServerError,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
-	}
-	return false
-}
+// RetryableStatus reports whether code is 408, 425, 429, 500, 502, 503, 504, 520
+// to 524, or 529. None of them promises that the request was not applied.
+func RetryableStatus(code int) bool { return response.RetryableStatus(code) }
 
-// IsRetryable reports whether err is transient or holds a [*StatusError] with a
-// [RetryableStatus], and no inner policy has exhausted it. Beyond
-// [retry.IsTransient] it knows the lost connections that net/http reports only
-// in words, such as GOAWAY, and it refuses what a [Transport] found unsafe to
-// repeat even after [http.Client.Timeout] has stripped the error's marks.
+// IsRetryable reports whether err is a response that says to try again, or a
+// failure for which [retry.IsTransient] is true. It is false for an error that is
+// permanent or exhausted.
+//
+// A [*StatusError] in err decides before anything else. It says to try again if
+// it has a [RetryableStatus], or is a 403 or 413 with a hint. The headers
+// X-Should-Retry and Stripe-Should-Retry override that, either way.
 func IsRetryable(err error) bool {
-	text := fmt.Sprint(err)
-	if retry.IsExhausted(err) || strings.Contains(text, mayBeApplied) {
+	if retry.IsExhausted(err) || retry.IsPermanent(err) || errtree.Any(err, neterr.SaysApplied) {
 		return false
 	}
-	return retryable(err) || slices.ContainsFunc(lostConnection, func(words string) bool { return strings.Contains(text, words) })
-}
-
-var retryable = retry.Or(
-	retry.AsFunc(func(e *StatusError) bool { return RetryableStatus(e.StatusCode) }),
-	retry.IsTransient,
-	retry.Is(net.ErrClosed), // when the server hangs up during an upload, net/http may close the connection first
-)
-
-// mayBeApplied is in the text of the errors that a Transport makes permanent.
-// When http.Client's Timeout passes, their text is all that it keeps.
-const mayBeApplied = "not safe to repeat, because it may have been applied"
-
-var lostConnection = []string{
-	"http: server closed idle connection",
-	"http2: server sent GOAWAY",
-	"http2: Transport received GOAWAY",
-	"http2: Transport: cannot retry err",
-	"http2: client connection lost",
+	if status, ok := errtree.As[*StatusError](err); ok && status.StatusCode >= http.StatusBadRequest {
+		return response.Retryable(status.StatusCode, status.Header)
+	}
+	// When a server hangs up during an upload, net/http may be the first to close.
+	return retry.IsTransient(err) || errtree.Is(err, net.ErrClosed)
 }
 
 // A StatusError is a response as an error.
@@ -67,33 +48,38 @@ func (e *StatusError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("status %d %s", e.StatusCode, http.StatusText(e.StatusCode)))
 }
 
-// RetryAfter returns the wait that the Retry-After header asks for, which makes
-// it a hint to any [retry.Policy]. The header holds seconds, fractions included,
-// or a date, which is measured against the Date header if there is one. The
-// result is zero if the header is missing, unreadable or in the past, and the
-// longest Duration if it is longer still.
-func (e *StatusError) RetryAfter() time.Duration {
-	value := strings.TrimSpace(e.Header.Get("Retry-After"))
-	if strings.Trim(value, "0123456789.") == "" {
-		// Nonsense gives 0 and too many digits give +Inf, which both serve.
-		seconds, _ := strconv.ParseFloat(value, 64)
-		if ns := math.Round(seconds * float64(time.Second)); ns < math.MaxInt64 {
-			return time.Duration(ns)
-		}
-		return math.MaxInt64
-	}
-	at, err := parseDate(value)
-	if err != nil {
-		return 0
-	}
-	now, err := parseDate(e.Header.Get("Date")) // the server's clock may not be ours
-	if err != nil {
-		now = time.Now()
-	}
-	return max(at.Sub(now), 0)
+// ErrorType returns the status code, such as "503", for logs and metrics.
+func (e *StatusError) ErrorType() string { return strconv.Itoa(e.StatusCode) }
+
+// RetryAfter returns the wait that the response asks for, which makes it a hint
+// to any [retry.Policy]. It reads Retry-After-Ms and its like, then Retry-After,
+// and then the reset time of a rate limit that has nothing remaining. A date is
+// measured against the Date header if there is one.
+//
+// The result is zero if no header is there, readable and in the future, and the
+// longest Duration if the wait is longer still.
+func (e *StatusError) RetryAfter() time.Duration { return response.Hint(e.Header) }
+
+// When a proxy refuses CONNECT, net/http keeps only the reason phrase. These are
+// the phrases that say to try again, in lower case.
+var connectRefusals = map[string]int{
+	"too many requests":               http.StatusTooManyRequests,
+	"bad gateway":                     http.StatusBadGateway,
+	"proxy error":                     http.StatusBadGateway, // Apache
+	"service unavailable":             http.StatusServiceUnavailable,
+	"service temporarily unavailable": http.StatusServiceUnavailable, // nginx
+	"gateway timeout":                 http.StatusGatewayTimeout,
+	"gateway time-out":                http.StatusGatewayTimeout, // nginx, and RFC 2616
 }
 
-// parseDate also takes any letter case, and the "UTC" that time.RFC1123 writes.
-func parseDate(value string) (time.Time, error) {
-	return http.ParseTime(strings.Replace(strings.ToUpper(strings.TrimSpace(value)), "UTC", "GMT", 1))
+// refusedConnect returns the status with which a proxy refused to open a tunnel
+// for req, if that is what err is, or else 0.
+func refusedConnect(req *http.Request, err error) (code int) {
+	if req.URL != nil && req.URL.Scheme == "https" {
+		errtree.Any(err, func(err error) bool {
+			code = connectRefusals[strings.ToLower(strings.TrimSpace(neterr.Words(err)))]
+			return code != 0
+		})
+	}
+	return code
 }

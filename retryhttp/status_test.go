@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -22,7 +24,7 @@ func TestRetryableStatus(t *testing.T) {
 			codes = append(codes, code)
 		}
 	}
-	equal(t, "codes", codes, []int{408, 425, 429, 500, 502, 503, 504})
+	equal(t, "codes", codes, []int{408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529})
 }
 
 func TestIsRetryable(t *testing.T) {
@@ -58,8 +60,8 @@ func TestGoAwayIsRetryable(t *testing.T) {
 		base := &http.Transport{Protocols: new(http.Protocols)}
 		base.Protocols.SetUnencryptedHTTP2(true)
 		_, err := (&http.Client{Transport: base}).Get("http://" + l.Addr().String())
-		if !retryhttp.IsRetryable(err) || retry.IsTransient(err) {
-			t.Errorf("want %v to be retryable by its words alone", err)
+		if !retryhttp.IsRetryable(err) || !retry.IsTransient(err) {
+			t.Errorf("want %v to be retryable and transient", err)
 		}
 		_ = l.Close()
 	}
@@ -94,6 +96,88 @@ func TestRetryAfter(t *testing.T) {
 	for value, want := range retryAfters {
 		equal(t, value, retryAfter(value, date), want)
 	}
+}
+
+// headers parses lines such as "A: b | C: d".
+func headers(lines string) http.Header {
+	h := http.Header{"Date": {"Sun, 09 Sep 2001 01:46:40 GMT"}} // a billion seconds after 1970
+	for line := range strings.SplitSeq(lines, " | ") {
+		name, value, _ := strings.Cut(line, ":")
+		h.Add(name, value)
+	}
+	return h
+}
+
+var hints = map[string]time.Duration{
+	"Retry-After-Ms: 300 | Retry-After: 1":                                                    300 * time.Millisecond,
+	"Retry-After-Ms: soon | Retry-After: 1":                                                   time.Second,
+	"x-ms-retry-after-ms: 1.5":                                                                1500 * time.Microsecond,
+	"X-Amz-Retry-After: 20":                                                                   20 * time.Millisecond,
+	`RateLimit: "a";r=0;t=30 | Retry-After: 2`:                                                2 * time.Second,
+	`RateLimit: "a";r=5;t=90 | RateLimit: "b"; T=30; R=0`:                                     30 * time.Second,
+	"X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 1000000007":                                7 * time.Second,
+	"X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 1000000007000":                             7 * time.Second,
+	"X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 7":                                         7 * time.Second,
+	"X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 1000000007 | X-RateLimit-Reset-After: 6.5": 6500 * time.Millisecond,
+	"RateLimit-Remaining: 0 | RateLimit-Reset: 1000000007":                                    7 * time.Second,
+	"X-RateLimit-Remaining: 1 | X-RateLimit-Reset: 7":                                         0,
+	"X-RateLimit-Reset: 7":                                                                    0,
+}
+
+func TestOtherHints(t *testing.T) {
+	for lines, want := range hints {
+		equal(t, lines, (&retryhttp.StatusError{Header: headers(lines)}).RetryAfter(), want)
+	}
+}
+
+func TestWhatAResponseSaysAboutRetrying(t *testing.T) {
+	for _, c := range []struct {
+		code     int
+		headers  string
+		requests int
+	}{
+		{529, "A: b", 4},
+		{403, "A: b", 1},
+		{403, "Retry-After: 0", 4},
+		{403, "X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 1000000000", 4},
+		{403, "X-RateLimit-Remaining: 9 | X-RateLimit-Reset: 1000000000", 1},
+		{413, "Retry-After-Ms: 1", 4},
+		{404, "Retry-After: 0", 1},
+		{400, "X-Should-Retry: True", 4},
+		{200, "X-Should-Retry: true", 1},
+		{503, "Stripe-Should-Retry: false", 1},
+		{503, "X-Should-Retry: true, FALSE", 1},
+	} {
+		s := starter(1)(t, func(w http.ResponseWriter, _ *http.Request) {
+			maps.Copy(w.Header(), headers(c.headers))
+			w.WriteHeader(c.code)
+		})
+		text(s.do(http.MethodGet, nil))
+		equal(t, fmt.Sprint(c), s.requests(), c.requests)
+		equal(t, fmt.Sprint(c), retryhttp.IsRetryable(fetch(s.transport.Base, http.MethodGet, s.URL)), c.requests > 1)
+	}
+}
+
+func TestAStatusDecidesBeforeAnyWords(t *testing.T) {
+	const words = "http2: server sent GOAWAY"
+	for _, err := range []error{
+		fmt.Errorf("%s: %w", words, &retryhttp.StatusError{StatusCode: 400}),
+		errors.Join(&retryhttp.StatusError{StatusCode: 400}, errors.New(words)),
+		fmt.Errorf("%s: %w", words, io.ErrShortWrite),
+	} {
+		equal(t, err.Error(), retryhttp.IsRetryable(err), false)
+	}
+}
+
+func FuzzHintHeaders(f *testing.F) {
+	for lines := range hints {
+		f.Add(lines)
+	}
+	f.Fuzz(func(t *testing.T, lines string) {
+		if hint := (&retryhttp.StatusError{Header: headers(lines)}).RetryAfter(); hint < 0 {
+			t.Errorf("%q gives a hint of %v", lines, hint)
+		}
+	})
 }
 
 func FuzzRetryAfter(f *testing.F) {

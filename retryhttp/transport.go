@@ -1,7 +1,7 @@
 // Package retryhttp retries HTTP requests, as an [http.RoundTripper].
 //
 // It repeats a request only where that is safe: if the request is idempotent,
-// or provably never left. It honours Retry-After, never buffers a body, and
+// or provably never left. It honours the server's hints, never buffers a body, and
 // hands over the last response when it gives up on a status.
 //
 // Its names, logs and error texts carry a request's method and host and nothing
@@ -10,6 +10,7 @@ package retryhttp
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 
@@ -34,18 +35,31 @@ type Transport struct {
 	Policy retry.Policy
 
 	// RetryStatus picks the responses to retry. It must leave the body unread.
-	// Nil means those with a [RetryableStatus].
+	// Nil means those that [IsRetryable] describes, and a 409 that follows an
+	// earlier attempt with the same idempotency key. Either way, a response with
+	// "X-Should-Retry: false" is not retried.
 	RetryStatus func(*http.Response) bool
 
 	// Idempotent reports whether a request is harmless to repeat. Nil means that
-	// its method is GET, HEAD, OPTIONS, TRACE, PUT or DELETE, or that it has an
-	// Idempotency-Key header.
+	// IANA lists its method as idempotent, as it does GET, HEAD, PUT and DELETE,
+	// or that it has an Idempotency-Key or X-Idempotency-Key header.
 	Idempotent func(*http.Request) bool
 
-	// AddIdempotencyKey adds that header where the method is not idempotent and
-	// the header is missing: a random UUID in double quotes, the same on each
-	// attempt. Set it only for servers that honour the header.
+	// AddIdempotencyKey adds an Idempotency-Key header where the method is not
+	// idempotent and the header is missing: a random UUID in double quotes, the
+	// same on each attempt and after a redirect. Set it only for servers that
+	// honour the header.
 	AddIdempotencyKey bool
+
+	// PolicyFor, if not nil, replaces Policy. It is called once for each request,
+	// so that policies can differ by route or by host (see [PerHost]), or be reloaded.
+	PolicyFor func(*http.Request) retry.Policy
+
+	// NotApplied reports whether a failed response proves that nothing was
+	// applied, so that a request of any method may be repeated. The status must
+	// still be one to retry. It must leave the body unread. Nil means that no
+	// response proves it.
+	NotApplied func(*http.Response) bool
 }
 
 // NewClient returns a client that retries under p, over [http.DefaultTransport].
@@ -58,43 +72,55 @@ func NewClient(p retry.Policy) *http.Client {
 }
 
 // RoundTrip sends req, with retries. It never changes req and always closes its
-// body. A body is replayed through GetBody; without that it is sent once.
+// body. A retry gets the body from GetBody, or else by seeking it back. A body
+// that allows neither is sent again only if none of it was read.
 //
 // If it gives up on a status it returns that response, unread, and a nil error,
-// unless the request's context has ended. An invalid Policy is an error, and
+// unless the request's context has ended. An invalid policy is an error, and
 // nothing is sent.
 //
 // If a request may have been applied and sending it afresh would not be safe,
 // the error is [retry.Permanent], so that no policy further out repeats it.
-// [Check] does the same for a response.
+// The same goes for an error from reading its response, and from [Check].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := t.newExchange(req)
-	p := t.Policy
-	p.RetryIf, p.Observer = x.retryIf, x.observe
-	p.AttemptTimeout = min(p.AttemptTimeout, 0) // send times attempts; a negative value stays, to be refused
-	if p.Name == "" {
-		p.Name = describe(req)
+	x := exchange{t: t, policy: t.Policy, req: req}
+	defer x.release()
+	if t.PolicyFor != nil {
+		x.policy = t.PolicyFor(req)
 	}
+	x.req, x.safety = t.assess(req)
+	x.upload = newUpload(req)
 
-	err := retry.DoVoid(req.Context(), p, x.attempt)
-	switch {
-	case err == nil:
-		if RetryableStatus(x.resp.StatusCode) && x.unsafeAfresh() { // RetryStatus let it pass, but IsRetryable would not
-			return noteVerdict(x.resp, x.req, nil, true), nil
+	// Fast path: when nothing times or watches the call, the first attempt is made
+	// here. If it succeeds, x stays on the stack and no closure or name is made.
+	p, ctx := &x.policy, req.Context()
+	if p.Observer == nil && p.MaxElapsed == 0 && p.ResetAfter == 0 && ctx.Err() == nil && p.Validate() == nil {
+		if x.attempt(ctx) == nil {
+			p.Budget.Deposit()
+			return x.handOver(nil), nil
 		}
-		return x.resp, nil
-	case !x.started && req.Body != nil:
-		_ = req.Body.Close()
-	case x.resp != nil && req.Context().Err() == nil:
-		return noteVerdict(x.resp, x.req, err, x.unsafeAfresh()), nil
-	case x.resp != nil:
-		_ = x.resp.Body.Close()
-		if ended := req.Context().Err(); !errtree.Is(err, ended) {
-			err = fmt.Errorf("%w after %w", ended, err)
-		}
+		x.unjudged = true
+	}
+	moved := x
+	x = exchange{} // moved now owns what there is to release
+	return moved.run(ctx)
+}
+
+// run makes the attempts under the policy, and returns what RoundTrip does.
+func (x *exchange) run(ctx context.Context) (*http.Response, error) {
+	defer x.release()
+	p := x.policy
+	p.RetryIf, p.Observer, p.Name = x.retryIf, x.observe, x.name()
+	p.AttemptTimeout = min(p.AttemptTimeout, 0) // a flight times itself; a negative value stays, to be refused
+	err := retry.DoVoid(begun{ctx, x}, p, x.attempt)
+	if err == nil || x.resp != nil && ctx.Err() == nil {
+		return x.handOver(err), nil
+	}
+	if x.resp != nil && !errtree.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w after %w", ctx.Err(), err)
 	}
 	if x.unsafeAfresh() {
-		err = retry.Permanent(fmt.Errorf("%w (%s)", err, mayBeApplied))
+		err = unsafeToRepeat(err)
 	}
 	return nil, err
 }

@@ -1,0 +1,108 @@
+package retryhttp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/neterr"
+)
+
+// A responseBody is the body of a flight's response. Closing it ends the flight.
+type responseBody struct {
+	io.ReadCloser
+	ctx    *flightContext
+	upload *upload // to take back on Close, or nil
+	unsafe bool    // a failed read must not make a policy send the request afresh
+}
+
+// install puts b in the place of resp's body.
+func (b *responseBody) install(resp *http.Response) {
+	b.ReadCloser, resp.Body = resp.Body, b
+	if conn, ok := b.ReadCloser.(io.Writer); ok {
+		resp.Body = upgradedBody{b, conn}
+	}
+}
+
+func (b *responseBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.unsafe && err != nil && err != io.EOF {
+		err = unsafeToRepeat(err)
+	}
+	return n, err
+}
+
+func (b *responseBody) Close() error {
+	err := b.ReadCloser.Close()
+	b.ctx.cancel()
+	if b.upload != nil {
+		b.upload.abandon()
+	}
+	return err
+}
+
+// unsafeToRepeat marks err as permanent, and says so in words too, because the
+// words are all that outlasts an http.Client's Timeout.
+func unsafeToRepeat(err error) error {
+	return retry.Permanent(fmt.Errorf("%w (%s)", err, neterr.MayBeApplied))
+}
+
+// An upgradedBody keeps the body of a 101 response writable.
+type upgradedBody struct {
+	*responseBody
+	io.Writer
+}
+
+func (b upgradedBody) CloseWrite() error {
+	if conn, ok := b.Writer.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// Reading a response to its end keeps an HTTP/1 connection for reuse. Past these
+// limits a new connection is cheaper.
+const (
+	drainBytes = 256 << 10
+	drainTime  = 50 * time.Millisecond
+)
+
+// discard drains and closes body. It returns within drainTime, even if the server
+// stalls.
+func discard(body io.ReadCloser) {
+	closeBody := sync.OnceFunc(func() { _ = body.Close() })
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer closeBody()
+		_, _ = io.CopyN(io.Discard, body, drainBytes)
+	}()
+	select {
+	case <-done:
+		return
+	case <-time.After(drainTime):
+	}
+
+	// End the blocked Read, by whichever means is safe.
+	inner := body
+	if b, ok := body.(*responseBody); ok {
+		b.ctx.cancel()
+		inner = b.ReadCloser
+	}
+	if closesDuringRead(inner) {
+		go closeBody()
+	}
+}
+
+// closesDuringRead reports whether body is known to allow Close while a Read is
+// blocked. An io.ReadCloser need not.
+func closesDuringRead(body io.ReadCloser) bool {
+	name := strings.TrimPrefix(reflect.TypeOf(body).String(), "*")
+	return strings.HasPrefix(name, "http.") || name == "io.PipeReader"
+}
