@@ -21,6 +21,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -76,6 +77,7 @@ func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInte
 		}
 		callers, _ := ctx.Deadline()
 		return do(ctx, p, func(ctx context.Context) (trailer metadata.MD, err error) {
+			reconnect(ctx, cc)
 			err = invoke(withAttemptCount(ctx), method, req, reply, cc, append(slices.Clip(opts), grpc.Trailer(&trailer))...)
 			// The clock is asked, because the server's reply may beat the context's timer.
 			if deadline, _ := ctx.Deadline(); !deadline.Equal(callers) && status.Code(err) == codes.DeadlineExceeded && !time.Now().Before(deadline) {
@@ -111,6 +113,23 @@ func do(ctx context.Context, p retry.Policy, attempt func(context.Context) (trai
 		return &statusError{err, status.New(status.FromContextError(ended).Code(), err.Error())}
 	}
 	return withStatus(err)
+}
+
+// reconnectTime is the longest that a retry waits for the dial that it asked for.
+// A dial that takes longer goes on, and serves the next retry.
+const reconnectTime = 50 * time.Millisecond
+
+// reconnect makes a retry dial, if the channel has no connection. By itself a
+// channel waits a second or more between dials and fails every call meanwhile, so
+// all the retries could be spent without one of them reaching the network.
+func reconnect(ctx context.Context, cc *grpc.ClientConn) {
+	if cc == nil || retry.Retries(ctx) == 0 || cc.GetState() != connectivity.TransientFailure {
+		return
+	}
+	cc.ResetConnectBackoff()
+	ctx, cancel := context.WithTimeout(ctx, reconnectTime)
+	defer cancel()
+	cc.WaitForStateChange(ctx, connectivity.TransientFailure)
 }
 
 const attemptsHeader = "grpc-previous-rpc-attempts"

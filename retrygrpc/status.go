@@ -25,11 +25,36 @@ func Codes(cs ...codes.Code) retry.Classifier {
 	}
 }
 
-// IsRetryable reports whether err holds the status Unavailable, or is the
-// AttemptTimeout of one of these interceptors, and no inner policy has exhausted
-// it. Any other DeadlineExceeded is not retryable.
+// IsRetryable reports whether err is worth retrying. That is so for the status
+// Unavailable, for a stream that a proxy reset, and for the DeadlineExceeded that a
+// policy's AttemptTimeout caused. It is false for any other DeadlineExceeded, for a
+// handler's own Internal, and for an error that is permanent or exhausted.
 func IsRetryable(err error) bool {
-	return (retry.As[*timeoutError]()(err) || statusIn(err).Code() == codes.Unavailable) && !retry.IsExhausted(err)
+	if retry.IsExhausted(err) || retry.IsPermanent(err) {
+		return false
+	}
+	s := statusIn(err)
+	switch s.Code() {
+	case codes.Unavailable:
+		return true
+	case codes.Internal, codes.Canceled:
+		return slices.Contains(cutStreams, s.Message())
+	case codes.DeadlineExceeded:
+		return isTimeout(err) // which a bare status is not
+	}
+	return false
+}
+
+var isTimeout = retry.Is(context.DeadlineExceeded)
+
+// cutStreams are grpc-go's messages for a stream that something on the way ended
+// before its status came (internal/transport/http2_client.go). Other resets are
+// faults of the protocol, which would come again.
+var cutStreams = []string{
+	"stream terminated by RST_STREAM with error code: NO_ERROR",
+	"stream terminated by RST_STREAM with error code: INTERNAL_ERROR",
+	"stream terminated by RST_STREAM with error code: CANCEL",
+	"server closed the stream without sending trailers",
 }
 
 // RetryAfter returns the delay in the RetryInfo detail of err's status, or zero.

@@ -33,6 +33,7 @@ func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientIn
 			return streamer(ctx, desc, cc, method, opts...)
 		}
 		s := &stream{ctx: ctx, policy: p, timeout: p.AttemptTimeout, dial: func(ctx context.Context) (grpc.ClientStream, error) {
+			reconnect(ctx, cc)
 			return streamer(withAttemptCount(ctx), desc, cc, method, opts...)
 		}}
 		s.policy.AttemptTimeout = 0 // the policy's would end the stream as the attempt returns

@@ -3,7 +3,7 @@
 //	Metric               Unit     Attributes
 //	retry.calls          {call}   retry.name, retry.outcome, error.type, retry.reason
 //	retry.retries        {retry}  retry.name, error.type
-//	retry.call.duration  s        retry.name, retry.outcome
+//	retry.call.duration  s        retry.name, retry.outcome, error.type
 //	retry.wait.duration  s        retry.name
 //
 // retry.outcome is success, failure (an error that was not retried) or give_up.
@@ -90,10 +90,10 @@ func (o *observer) observe(ctx context.Context, e retry.Event) {
 	}
 
 	attrs := []attribute.KeyValue{name, attribute.String("retry.outcome", e.Kind.String())}
-	o.callDuration.Record(ctx, e.Elapsed.Seconds(), metric.WithAttributes(attrs...))
 	if e.Err != nil {
 		attrs = append(attrs, semconv.ErrorTypeKey.String(e.ErrorType()))
 	}
+	o.callDuration.Record(ctx, e.Elapsed.Seconds(), metric.WithAttributes(attrs...))
 	if gaveUp, ok := e.Err.(*retry.Error); ok && e.Kind == retry.EventGiveUp {
 		attrs = append(attrs, attribute.String("retry.reason", reason(gaveUp.Reason)))
 	}

@@ -98,8 +98,8 @@ func TestMetrics(t *testing.T) {
 			_ = retry.DoVoid(t.Context(), p, f)
 		}
 		equal(t, collect(reader), []string{
-			"retry.call.duration s retry.name=get,retry.outcome=failure: 1, sum 0, buckets from 0.005",
-			"retry.call.duration s retry.name=get,retry.outcome=give_up: 1, sum 3, buckets from 0.005",
+			"retry.call.duration s error.type=*fs.PathError,retry.name=get,retry.outcome=failure: 1, sum 0, buckets from 0.005",
+			"retry.call.duration s error.type=quota,retry.name=get,retry.outcome=give_up: 1, sum 3, buckets from 0.005",
 			"retry.call.duration s retry.name=get,retry.outcome=success: 2, sum 1, buckets from 0.005",
 			"retry.calls {call} error.type=*fs.PathError,retry.name=get,retry.outcome=failure: 1",
 			"retry.calls {call} error.type=quota,retry.name=get,retry.outcome=give_up,retry.reason=attempts: 1",

@@ -1,0 +1,145 @@
+package retrygrpc_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retrygrpc"
+)
+
+// cutting speaks raw HTTP/2, and ends every stream as a proxy might.
+func cutting(t *testing.T, cut func(f *http2.Framer, stream uint32)) (*service, *atomic.Int64) {
+	l, streams := must(net.Listen("tcp", "127.0.0.1:0")), new(atomic.Int64)
+	t.Cleanup(func() { _ = l.Close() })
+	go func() {
+		conn, err := l.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
+		f := http2.NewFramer(conn, conn)
+		_ = f.WriteSettings()
+		for frame, err := f.ReadFrame(); err == nil; frame, err = f.ReadFrame() {
+			if headers, ok := frame.(*http2.HeadersFrame); ok {
+				streams.Add(1)
+				cut(f, headers.StreamID)
+			}
+		}
+	}()
+	return &service{addr: l.Addr().String()}, streams
+}
+
+// These are known only by their words, so this fails if grpc-go changes them.
+func TestAStreamThatIsCutIsRetried(t *testing.T) {
+	bothKinds(t, func(t *testing.T, call echo) {
+		for code, want := range map[http2.ErrCode]int64{
+			http2.ErrCodeNo: 4, http2.ErrCodeInternal: 4, http2.ErrCodeCancel: 4,
+			http2.ErrCodeProtocol: 1, http2.ErrCodeHTTP11Required: 1,
+		} {
+			s, streams := cutting(t, func(f *http2.Framer, stream uint32) { _ = f.WriteRSTStream(stream, code) })
+			_, _ = call(t.Context(), s.client(t, quick()))
+			equal(t, code.String(), streams.Load(), want)
+		}
+
+		s, streams := cutting(t, func(f *http2.Framer, stream uint32) {
+			var block bytes.Buffer
+			encoder := hpack.NewEncoder(&block)
+			_ = encoder.WriteField(hpack.HeaderField{Name: ":status", Value: "200"})
+			_ = encoder.WriteField(hpack.HeaderField{Name: "content-type", Value: "application/grpc"})
+			_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndHeaders: true})
+			_ = f.WriteData(stream, true, nil)
+		})
+		_, _ = call(t.Context(), s.client(t, quick()))
+		equal(t, "without trailers", streams.Load(), 4)
+
+		s = serve(t, failWith(status.Error(codes.Internal, "backend: stream terminated by RST_STREAM with error code: CANCEL")))
+		_, _ = call(t.Context(), s.client(t, quick()))
+		equal(t, "a handler's own Internal", len(s.attempts()), 1)
+	})
+}
+
+func (s *service) dial(t *testing.T, opts ...grpc.DialOption) pb.TestServiceClient {
+	conn := must(grpc.NewClient(s.addr, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
+	t.Cleanup(func() { _ = conn.Close() })
+	return pb.NewTestServiceClient(conn)
+}
+
+// The channel has its default backoff, under which it would not dial for a second.
+func TestCallsGetThroughAQuickRestart(t *testing.T) {
+	s, p := serve(t, answer), quick()
+	p.BaseDelay, p.Jitter, p.AttemptTimeout, p.Budget = 100*time.Millisecond, retry.FullJitter, 2*time.Second, retry.NewBudget(0.1, 100)
+	client := s.dial(t, grpc.WithDisableRetry(), grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(p)))
+
+	var wg sync.WaitGroup
+	var lost atomic.Int64
+	tick := time.Tick(2 * time.Millisecond)
+	for i := range 500 {
+		switch <-tick; i {
+		case 50:
+			s.stop()
+		case 100:
+			s.start()
+		}
+		wg.Go(func() {
+			if _, err := client.UnaryCall(t.Context(), &pb.SimpleRequest{}); err != nil {
+				lost.Add(1)
+			}
+		})
+	}
+	wg.Wait()
+	if t.Logf("%d of 500 calls were lost", lost.Load()); lost.Load() > 25 {
+		t.Error("want at most 25")
+	}
+}
+
+func TestADecoratedMethodRetriesItsAttemptTimeout(t *testing.T) {
+	p := quick()
+	p.RetryIf, p.AttemptTimeout, p.MaxAttempts = retrygrpc.IsRetryable, 50*time.Millisecond, 50
+	_, err := retry.WrapFunc(serve(t, stall, answer).dial(t).UnaryCall, p)(t.Context(), &pb.SimpleRequest{})
+	matches(t, err, nil)
+
+	p.MaxAttempts = 1
+	_, err = retry.WrapFunc(serve(t, stall).dial(t).UnaryCall, p)(t.Context(), &pb.SimpleRequest{})
+	_, bare := err.(interface{ GRPCStatus() *status.Status })
+	equal(t, "with retries off, the very status", bare, true)
+
+	p.AttemptTimeout, p.MaxAttempts = time.Minute, 4
+	s := serve(t, failWith(status.Error(codes.DeadlineExceeded, "the server's own")))
+	_, _ = retry.WrapFunc(s.dial(t).UnaryCall, p)(t.Context(), &pb.SimpleRequest{})
+	equal(t, "attempts at the server's own deadline", len(s.attempts()), 1)
+}
+
+func TestAUnaryCallIsRetriedAfterHeaders(t *testing.T) {
+	s := serve(t, func(ctx context.Context, _ func()) error {
+		_ = grpc.SendHeader(ctx, metadata.Pairs("a", "b"))
+		return errUnavailable
+	})
+	_, _ = s.client(t, quick()).UnaryCall(t.Context(), &pb.SimpleRequest{})
+	equal(t, "attempts", len(s.attempts()), 4)
+}
+
+func TestTheErrorTypeIsTheCode(t *testing.T) {
+	var types []string
+	p := quick()
+	p.Observer = func(_ context.Context, e retry.Event) { types = append(types, e.ErrorType()) }
+	s := serve(t, failWith(errUnavailable, pushback, "1"), failWith(status.Error(codes.NotFound, "no")))
+	_, _ = s.client(t, p).UnaryCall(t.Context(), &pb.SimpleRequest{})
+	equal(t, "types", types, []string{"UNAVAILABLE", "NOT_FOUND"})
+}
