@@ -19,19 +19,26 @@ type session struct {
 	scan func(query string, into *int) error
 }
 
-// A database runs serializable transactions with retries.
+// A database runs transactions with retries.
 type database func(ctx context.Context, p retry.Policy, f func(session) error) error
 
 func viaSQL(t *testing.T, driver, dsn string) database {
+	return inTx(openSQL(t, driver, dsn), &sql.TxOptions{Isolation: sql.LevelSerializable})
+}
+
+func openSQL(t *testing.T, driver, dsn string) *sql.DB {
 	db := must(sql.Open(driver, dsn))
 	db.SetMaxIdleConns(workers)
 	t.Cleanup(func() {
 		want(t, "connections in use", db.Stats().InUse, 0)
 		_ = db.Close()
 	})
-	serializable := &sql.TxOptions{Isolation: sql.LevelSerializable}
+	return db
+}
+
+func inTx(db retrysql.Beginner, opts *sql.TxOptions) database {
 	return func(ctx context.Context, p retry.Policy, f func(session) error) error {
-		_, err := retrysql.InTx(ctx, db, serializable, p, func(ctx context.Context, tx *sql.Tx) (bool, error) {
+		_, err := retrysql.InTx(ctx, db, opts, p, func(ctx context.Context, tx *sql.Tx) (bool, error) {
 			return true, f(session{
 				exec: func(query string) error { _, err := tx.ExecContext(ctx, query); return err },
 				scan: func(query string, into *int) error { return tx.QueryRowContext(ctx, query).Scan(into) },

@@ -21,6 +21,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
+	_ "github.com/uptrace/bun/driver/pgdriver"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retrysql"
@@ -36,6 +37,10 @@ func viaPool(t *testing.T, dsn string) database {
 	begin := func(ctx context.Context) (pgx.Tx, error) {
 		return pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.Serializable})
 	}
+	return inTxFunc(begin)
+}
+
+func inTxFunc(begin func(context.Context) (pgx.Tx, error)) database {
 	return func(ctx context.Context, p retry.Policy, f func(session) error) error {
 		_, err := retrysql.InTxFunc(ctx, begin, p, func(ctx context.Context, tx pgx.Tx) (bool, error) {
 			return true, f(session{
@@ -53,29 +58,55 @@ func (s *sandbox) run(name string, args ...string) {
 	}
 }
 
-func TestPostgresServer(t *testing.T) {
+func newPostgres(t *testing.T) *sandbox {
 	box := newSandbox(t)
-	box.run("initdb", "--pgdata=data", "--username=test", "--auth=trust", "--no-sync", "--locale=C")
-	start := func() (stop func()) { // SIGINT is the fast shutdown, which ends open sessions
-		return box.start(syscall.SIGINT, "postgres", "-D", "data", "-h", "127.0.0.1", "-p", box.port, "-k", "", "-F", "--deadlock_timeout=10ms")
-	}
-	stop := start()
+	box.run("initdb", "--pgdata=data", "--username=test", "--auth=trust", "--no-sync", "--locale=C", "--encoding=UTF8")
+	return box
+}
 
-	dsn := func(addr string) string { return "postgres://test@" + addr + "/postgres?sslmode=disable" }
-	for name, dial := range map[string]dialer{
-		"pgx":     func(t *testing.T, addr string) database { return viaSQL(t, "pgx", dsn(addr)) },
-		"pq":      func(t *testing.T, addr string) database { return viaSQL(t, "postgres", dsn(addr)) },
-		"pgxpool": func(t *testing.T, addr string) database { return viaPool(t, dsn(addr)) },
-	} {
+// startPostgres returns once the server takes queries. To stop it, SIGINT is the
+// fast shutdown, which ends open sessions, and SIGQUIT is a crash.
+func (s *sandbox) startPostgres(signal syscall.Signal) (stop func()) {
+	stop = s.start(signal, "postgres", "-D", "data", "-h", "127.0.0.1", "-p", s.port, "-k", s.dir, "-F", "--deadlock_timeout=10ms")
+	conn, err := retry.Wrap1(pgconn.Connect, patient(retrysql.IsRetryable))(s.t.Context(), postgresDSN(s.addr(), "postgres"))
+	check(s.t, err)
+	check(s.t, conn.Close(s.t.Context()))
+	return stop
+}
+
+func postgresDSN(addr, name string) string {
+	return "postgres://test@" + addr + "/" + name + "?sslmode=disable"
+}
+
+// postgresDialers open the named database with each driver. The options end the DSN.
+func postgresDialers(name, options string) map[string]dialer {
+	dsn := func(addr string) string { return postgresDSN(addr, name) + options }
+	return map[string]dialer{
+		"pgx":      func(t *testing.T, addr string) database { return viaSQL(t, "pgx", dsn(addr)) },
+		"pq":       func(t *testing.T, addr string) database { return viaSQL(t, "postgres", dsn(addr)) },
+		"pgdriver": func(t *testing.T, addr string) database { return viaSQL(t, "pg", dsn(addr)) },
+		"pgxpool":  func(t *testing.T, addr string) database { return viaPool(t, dsn(addr)) },
+	}
+}
+
+func TestPostgresServer(t *testing.T) {
+	box := newPostgres(t)
+	stop := box.startPostgres(syscall.SIGINT)
+
+	for name, dial := range postgresDialers("postgres", "") {
 		t.Run(name, func(t *testing.T) {
 			testDriver(t, dial, box.addr(), "SELECT pg_sleep(2)")
 			db := dial(t, box.addr())
 			t.Run("deferred constraint", func(t *testing.T) { testDeferredConstraint(t, db) })
 			t.Run("swallowed error", func(t *testing.T) {
 				err := db(t.Context(), patient(nil), func(s session) error { _ = s.exec("nonsense"); return nil })
+				if name == "pgdriver" {
+					want(t, "the error, which the manual says this driver loses", err, nil)
+					return
+				}
 				want(t, fmt.Sprint(err, " is a definite failure"), err != nil && !errors.Is(err, retrysql.ErrCommitUnknown), true)
 			})
-			t.Run("restart", func(t *testing.T) { testRestart(t, db, func() { stop(); stop = start() }) })
+			t.Run("restart", func(t *testing.T) { testRestart(t, db, func() { stop(); stop = box.startPostgres(syscall.SIGINT) }) })
 		})
 	}
 	want(t, "ErrConnClosed is retryable", retrysql.IsRetryable(pgconn.ErrConnClosed), true)

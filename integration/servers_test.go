@@ -25,7 +25,7 @@ func program(t *testing.T, name string) string {
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		t.Fatalf("%v; on Debian, install nginx-light, postgresql and mariadb-server", err)
+		t.Fatalf("%v; on Debian, install nginx-light, postgresql, pgbouncer and mariadb-server; .ci/run installs those and MySQL", err)
 	}
 	return path
 }

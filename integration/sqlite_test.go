@@ -11,16 +11,30 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/sqlitetest"
 	"github.com/robustretry/retry/retrysql"
 )
 
 // eachSQLite runs a test with modernc's driver and with mattn's.
 func eachSQLite(t *testing.T, journal string, test func(t *testing.T, driver, dsn string)) {
-	for driver, options := range map[string]string{
+	for driver, options := range sqliteOptions(journal) {
+		t.Run(driver, func(t *testing.T) { test(t, driver, filepath.Join(t.TempDir(), "db")+options) })
+	}
+}
+
+// sqliteOptions returns the end of a DSN for each driver.
+func sqliteOptions(journal string) map[string]string {
+	return map[string]string{
 		"sqlite":  "?_pragma=synchronous(off)&_pragma=foreign_keys(on)&_pragma=busy_timeout(0)&_pragma=journal_mode(" + journal + ")",
 		"sqlite3": "?_synchronous=off&_foreign_keys=on&_busy_timeout=0&_journal_mode=" + journal,
-	} {
-		t.Run(driver, func(t *testing.T) { test(t, driver, filepath.Join(t.TempDir(), "db")+options) })
+	}
+}
+
+func TestSQLiteDrivers(t *testing.T) {
+	for driver, options := range sqliteOptions("delete") {
+		t.Run(driver, func(t *testing.T) {
+			sqlitetest.Run(t, driver, func(t *testing.T) string { return filepath.Join(t.TempDir(), "db") + options })
+		})
 	}
 }
 
