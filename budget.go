@@ -14,23 +14,24 @@ const (
 )
 
 // A Budget is a token bucket that limits the retries of all the calls to one
-// dependency, so that retries ≤ burst + ratio × successes. First attempts are
-// never refused.
+// dependency. Each retry takes a token. First attempts are never refused.
 //
-// Only successes fund it, so against a dead server retries stop altogether;
-// allowing a share of all requests would keep an overloaded server down.
+// Only calls that go well fund it, so against a dead server retries stop
+// altogether; allowing a share of all requests would keep an overloaded server down.
 //
-// Make one with [NewBudget]. It is safe for concurrent use and has no lock,
-// clock or goroutine. A nil *Budget allows every retry.
+// Make one with [NewAdaptiveBudget] or [NewBudget]. It is safe for concurrent use
+// and has no lock, clock or goroutine. A nil *Budget allows every retry.
 type Budget struct {
-	spent  atomic.Int64 // zero when full
-	burst  int64
-	earned int64 // by each success
+	spent    atomic.Int64 // zero when full
+	burst    int64
+	earned   int64 // by each success
+	adaptive bool
 }
 
 // NewBudget returns a full budget that holds burst tokens and earns ratio of a
-// token from each success: NewBudget(0.1, 100) allows 100 retries, and one
-// more for every ten successes. A burst over a billion counts as a billion.
+// token from each success, so that retries ≤ burst + ratio × successes.
+// NewBudget(0.1, 100) allows 100 retries, and one more for every ten successes.
+// A burst over a billion counts as a billion.
 //
 // It panics if ratio is negative or not finite, or if burst is less than 1.
 func NewBudget(ratio float64, burst int) *Budget {
@@ -42,31 +43,89 @@ func NewBudget(ratio float64, burst int) *Budget {
 		bad.add("burst is %d, want 1 or more", burst)
 	}
 	mustPass(bad.err("budget"))
-	// Rounding down keeps the bound. The nudge only undoes the binary error in
-	// a decimal ratio such as 0.29.
-	earned := int64(min(ratio, maxBurst)*token + 1e-6)
-	return &Budget{burst: int64(min(burst, maxBurst)) * token, earned: earned}
+	return &Budget{burst: int64(min(burst, maxBurst)) * token, earned: inTokenUnits(ratio)}
 }
+
+// inTokenUnits rounds down, which keeps a budget's bound. The nudge only undoes the
+// binary error in a decimal ratio such as 0.29.
+func inTokenUnits(ratio float64) int64 { return int64(min(ratio, maxBurst)*token + 1e-6) }
+
+// NewAdaptiveBudget returns a full budget of burst tokens, in which retries that
+// work pay for more. So it keeps retrying a server that is merely flaky, and still
+// spares one that is overloaded or dead. A call earns:
+//
+//   - 0.1 if its first attempt succeeds;
+//   - 4.1 if a retry succeeds, or 1.1 if the failure before was a sign of overload,
+//     such as a timeout, a hint, 429, 503 or gRPC's Unavailable;
+//   - 0.1 for an answer that RetryIf refuses, such as "not found", or 1.1 on a retry;
+//   - nothing for any other failure.
+//
+// A call that it refuses still waits as its retry would have, up to the cap on
+// delays, before it returns [ErrBudget]. Otherwise a worker that calls in a loop
+// would send a dead server more requests with a budget than without.
+//
+// It panics if burst is less than 1.
+func NewAdaptiveBudget(burst int) *Budget {
+	b := NewBudget(adaptiveRatio, burst)
+	b.adaptive = true
+	return b
+}
+
+const (
+	adaptiveRatio = 0.1
+	adaptiveBonus = 3 * token // for a retry that worked, beyond its own token
+)
 
 // Deposit records a call that succeeded: the budget earns its ratio, up to its
 // burst. While the budget is full this only reads it, so callers on many cores
 // do not contend.
 func (b *Budget) Deposit() {
 	if b != nil && b.spent.Load() != 0 {
-		b.refill()
+		b.refill(0)
 	}
 }
 
-// refill stays out of line so that Deposit is small enough to go inline.
+// Reward records a call that succeeded on a retry, in place of [Budget.Deposit].
+// cause is the failure before that retry. For a budget from [NewBudget] it is the
+// same as Deposit. The decorators call it; it is for callers of [Policy.Next].
+func (b *Budget) Reward(cause error) {
+	switch {
+	case !b.adapts() || b.spent.Load() == 0:
+		b.Deposit()
+	case overloaded(cause):
+		b.refill(token)
+	default:
+		b.refill(token + adaptiveBonus)
+	}
+}
+
+// answered records a call that ended in an answer such as "not found".
+func (b *Budget) answered(retried bool) {
+	if retried && b.adapts() {
+		b.refill(token)
+	} else {
+		b.Deposit()
+	}
+}
+
+func (b *Budget) adapts() bool { return b != nil && b.adaptive }
+
+// refill adds what a success earns, and extra. It stays out of line so that
+// Deposit is small enough to be inlined.
 //
 //go:noinline
-func (b *Budget) refill() {
+func (b *Budget) refill(extra int64) {
 	for {
 		spent := b.spent.Load()
-		if b.spent.CompareAndSwap(spent, max(spent-b.earned, 0)) {
+		if b.spent.CompareAndSwap(spent, max(spent-b.earned-extra, 0)) {
 			return
 		}
 	}
+}
+
+// sameKind reports whether two budgets were made alike.
+func (b *Budget) sameKind(other *Budget) bool {
+	return b != nil && other != nil && b.burst == other.burst && b.earned == other.earned && b.adaptive == other.adaptive
 }
 
 // Withdraw pays one token for a retry. If there is less than one it takes

@@ -1,20 +1,25 @@
 package retry
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/neterr"
+	"github.com/robustretry/retry/internal/sqlerr"
 )
 
 // A Classifier reports whether an error is worth retrying.
 //
 // Where retries may be nested, use And(c, Not(IsExhausted)) so that they do not
-// multiply. [IsTransient] has that built in.
+// multiply. [IsRetryable] and [IsTransient] have that built in.
 type Classifier func(error) bool
 
 // Is matches the errors in which [errors.Is] would find one of the targets.
@@ -78,6 +83,67 @@ func operands(operator string, cs ...Classifier) []Classifier {
 	return slices.Clone(cs)
 }
 
+// IsRetryable reports whether err is a remote failure that may pass: one that is
+// transient (see [IsTransient]), or a server's "try again". It reads what the
+// errors of clients say about themselves, without importing any of them:
+//
+//   - an HTTP status, in a method such as HTTPStatusCode, a field such as
+//     StatusCode, or a field that holds the response. 408, 425, 429, 500, 502, 503,
+//     504, 520 to 524 and 529 are retried, and 403 or 413 with a hint. Any other
+//     status of 400 or more is final;
+//   - gRPC's Unavailable, a stream that a proxy reset, and the DeadlineExceeded that
+//     [Policy.AttemptTimeout] caused;
+//   - a method such as "RetryableError() bool", and AWS's codes for throttling.
+//
+// Whatever else holds, it is false if err is permanent or exhausted, if such a
+// method or the header X-Should-Retry says false, or if a client reports that it has
+// made more than one attempt. Most clients report nothing, so turn their retries off.
+//
+// Retryable does not mean harmless to repeat: the request may have been applied.
+func IsRetryable(err error) bool {
+	said := clienterr.Read(err)
+	if said.Veto || said.SaysStop() || !isRemote(err, &said) {
+		return false
+	}
+	return !errtree.Any(err, func(err error) bool { return permanent(err) || exhausted(err) || neterr.SaysApplied(err) })
+}
+
+// isRemote reports whether err is of a kind that IsRetryable knows, whether or not
+// something vetoes a retry. said is the report on err.
+func isRemote(err error, said *clienterr.Report) bool {
+	switch {
+	case said.SaysAgain():
+		return true
+	case said.Status != 0 || err == io.EOF:
+		return false
+	}
+	// When a server hangs up during an upload, net/http may be the first to close.
+	return errtree.Any(err, func(err error) bool { return transient(err) || errtree.Matches(err, net.ErrClosed) })
+}
+
+// hintIn returns the longest hint in err, from a mark or from a client's error.
+func hintIn(err error) time.Duration {
+	_, marked := marks(err)
+	said := clienterr.Read(err)
+	return max(marked, said.Hint())
+}
+
+// overloaded reports whether err is a sign that the server has too much to do.
+func overloaded(err error) bool {
+	said := clienterr.Read(err)
+	return said.Overloaded() || hintIn(err) > 0 || timedOut(err) ||
+		errtree.Any(err, func(err error) bool { return neterr.RefusedStream(err) || sqlerr.Overloaded(err) })
+}
+
+// isAnswer reports whether an error that is not retried shows that the server is
+// well, as "not found" does.
+func isAnswer(err error) bool {
+	said := clienterr.Read(err)
+	return !said.Veto && !isRemote(err, &said) && !errtree.Any(err, func(err error) bool {
+		return permanent(err) || exhausted(err) || errtree.Matches(err, context.Canceled)
+	})
+}
+
 // IsPermanent reports whether err holds the mark of [Permanent], so that no
 // policy will retry it.
 func IsPermanent(err error) bool {
@@ -95,14 +161,15 @@ func permanent(err error) bool {
 //
 // There is one exception: a call that its context or [ErrDeadline] stopped before
 // any retry. It has added no load, and the outer policy may have more time to offer.
-func IsExhausted(err error) bool {
-	return errtree.Any(err, func(err error) bool {
-		if e, ok := err.(*Error); ok {
-			return e.exhausted()
-		}
-		_, count, _ := strings.Cut(neterr.Flattened(err), gaveUpAfter)
-		return count != "" && !strings.HasPrefix(count, "1 ")
-	})
+func IsExhausted(err error) bool { return errtree.Any(err, exhausted) }
+
+// exhausted judges one error, without what it wraps.
+func exhausted(err error) bool {
+	if e, ok := err.(*Error); ok {
+		return e.exhausted()
+	}
+	_, count, _ := strings.Cut(neterr.Flattened(err), gaveUpAfter)
+	return count != "" && !strings.HasPrefix(count, "1 ")
 }
 
 // IsTransient reports whether err is a connection failure or a timeout that no

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/textproto"
 	"os"
 	"reflect"
 	"runtime"
@@ -302,4 +303,111 @@ func TestIsTransientOnMadeErrors(t *testing.T) {
 		equal(t, winsock.Error(), retry.IsTransient(&net.OpError{Err: os.NewSyscallError("connectex", winsock)}), true)
 	}
 	equal(t, "errno 64", retry.IsTransient(syscall.Errno(64)), runtime.GOOS == "windows")
+}
+
+// These have the shapes of clients' errors, some of them faulty. The real clients
+// are tried in the module integration.
+type (
+	responseError struct{ Response *http.Response }
+	verdictError  struct {
+		error
+		retryable bool
+	}
+	attemptsError struct {
+		error
+		Attempt int
+	}
+	methodError struct{ code *int }
+	oddError    struct {
+		StatusCode string
+		Response   *struct{ StatusCode, Header int }
+		Attempts   []int
+		Code       int
+		*responseError
+	}
+	panicking struct{}
+)
+
+func (*responseError) Error() string        { return "a response" }
+func (e verdictError) RetryableError() bool { return e.retryable }
+func (e verdictError) Unwrap() error        { return e.error }
+func (e attemptsError) Unwrap() error       { return e.error }
+func (methodError) Error() string           { return "a method" }
+func (e methodError) HTTPStatusCode() int   { return *e.code }
+func (oddError) Error() string              { return "odd" }
+func (panicking) Error() string             { panic("Error") }
+func (panicking) Unwrap() error             { panic("Unwrap") }
+func (panicking) Timeout() bool             { panic("Timeout") }
+func (panicking) Is(error) bool             { panic("Is") }
+func (panicking) RetryableError() bool      { panic("RetryableError") }
+func (panicking) RetryAfter() time.Duration { panic("RetryAfter") }
+func (panicking) GRPCStatus() *methodError  { panic("GRPCStatus") }
+func (*methodError) Code() uint32           { return 14 }
+
+func responding(code int, header ...string) error {
+	h := http.Header{}
+	for pair := range slices.Chunk(header, 2) {
+		h.Set(pair[0], pair[1])
+	}
+	return &responseError{&http.Response{StatusCode: code, Header: h}}
+}
+
+func TestIsRetryable(t *testing.T) {
+	reset := syscall.ECONNRESET
+	for want, errs := range map[bool]map[string]error{true: {
+		"transient":              reset,
+		"closed by net/http":     &net.OpError{Err: net.ErrClosed},
+		"a status in a field":    statusError{503},
+		"a status in a method":   methodError{new(429)},
+		"a response":             responding(529),
+		"a rate limit":           responding(403, "Retry-After", "1"),
+		"the server's word":      responding(409, "X-Should-Retry", "true"),
+		"its own word":           verdictError{statusError{400}, true},
+		"a body cut after a 200": errors.Join(statusError{200}, io.ErrUnexpectedEOF),
+		"one attempt":            attemptsError{reset, 1},
+		"beside one that panics": errors.Join(panicking{}, reset),
+	}, false: {
+		"nil":                    nil,
+		"a clean end":            io.EOF,
+		"not found":              statusError{404},
+		"forbidden":              responding(403),
+		"a status beats a reset": errors.Join(statusError{400}, reset),
+		"the server's veto":      responding(503, "X-Should-Retry", "false"),
+		"its own veto":           verdictError{reset, false},
+		"retried already":        attemptsError{reset, 3},
+		"permanent":              retry.Permanent(reset),
+		"exhausted":              &retry.Error{Reason: retry.ErrBudget, Err: statusError{503}},
+		"may have been applied":  errors.Join(reset, errors.New("x (not safe to repeat, because it may have been applied)")),
+		"a nil response":         &responseError{},
+		"a nil pointer":          (*responseError)(nil),
+		"a method that panics":   methodError{},
+		"every method panics":    panicking{},
+		"fields of other types":  oddError{StatusCode: "503", Code: 503},
+		"a Code of another kind": &textproto.Error{Code: 502},
+	}} {
+		for name, err := range errs {
+			equal(t, name, retry.IsRetryable(err), want)
+			if err == nil || err == io.EOF {
+				continue
+			}
+			bubble(t, name, func(t *testing.T) {
+				s, p := play(fmt.Errorf("x: %w", err), nil), recommended()
+				logTo(&p)
+				_, _ = retry.Do(t.Context(), p, s.call)
+				equal(t, "retried", s.calls == 2, want)
+			})
+		}
+	}
+	equal(t, "an SDK's attempts count as exhausted", retry.IsExhausted(attemptsError{reset, 3}), false)
+}
+
+func TestRecommendedTakesTheLongestHint(t *testing.T) {
+	for want, err := range map[time.Duration]error{
+		3 * second: retry.After(responding(429, "Retry-After", "3"), second),
+		5 * second: retry.After(responding(429, "Retry-After", "3"), 5*second),
+		0:          statusError{503},
+	} {
+		equal(t, "hint", retry.Recommended().RetryAfter(err), want)
+	}
+	equal(t, "budgets are shared", retry.Recommended().Budget == retry.Recommended().Budget, false)
 }

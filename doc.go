@@ -3,15 +3,9 @@
 // A [Policy] is a plain value that says when and how to try again, and [Wrap]
 // returns a function of the same type that follows it:
 //
-//	price := retry.Wrap1(fetchPrice, retry.Policy{
-//		RetryIf:        retry.IsTransient,
-//		BaseDelay:      100 * time.Millisecond,
-//		Jitter:         retry.FullJitter,
-//		AttemptTimeout: 2 * time.Second,
-//		Budget:         retry.NewBudget(0.1, 100),
-//	})
+//	price := retry.Wrap1(fetchPrice, retry.Recommended())
 //
-// That is the policy to start from for remote calls. The zero Policy retries
+// [Recommended] is the policy to start from for remote calls. The zero Policy retries
 // every error three times, after about 1, 2 and 4 seconds. Retry only what is
 // harmless to repeat: an attempt that failed may still have been applied.
 //
@@ -26,7 +20,7 @@
 // # Which errors are retried
 //
 // [Permanent], anywhere in an error's tree, vetoes a retry. Otherwise
-// [Policy.RetryIf] decides: use [IsTransient], or build a [Classifier] from [Is],
+// [Policy.RetryIf] decides: use [IsRetryable], or build a [Classifier] from [Is],
 // [As], [Or], [And] and [Not]. A hint from [After] only lengthens the wait.
 //
 // An error that is not retried comes back as it is. When the policy gives up on
@@ -40,14 +34,14 @@
 // from returning together. A [Budget], shared by all the calls to a dependency,
 // stops retries while few calls succeed. To keep nested policies from
 // multiplying attempts, the outer RetryIf must reject errors for which
-// [IsExhausted] is true, as IsTransient does.
+// [IsExhausted] is true, as IsRetryable does.
 //
 // # Composing
 //
 // [Middleware] makes a policy a layer, and [Chain] stacks it with circuit
 // breakers, rate limiters and the like from other libraries. [Hedge] answers
-// slowness rather than failure. [ParsePolicy] reads a policy from a flag or an
-// environment variable.
+// slowness rather than failure. [Settings] reads a policy from a flag, the
+// environment or a config file.
 //
 // # Watching
 //

@@ -165,7 +165,7 @@ func nameTimeout(caller, attempt context.Context, err error) error {
 	if deadline.Equal(callers) || time.Now().Before(deadline) || errtree.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	if s, ok := clienterr.FindGRPC(err); ok && s.Code == clienterr.DeadlineExceeded {
+	if clienterr.Read(err).GRPC.Code == clienterr.DeadlineExceeded {
 		return &attemptTimeout{marker{err}}
 	}
 	return err

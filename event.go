@@ -112,8 +112,11 @@ func errorType(err error) (name string) {
 	if selfNamed {
 		return name
 	}
-	if s, ok := clienterr.FindGRPC(err); ok {
-		return s.Code.String()
+	switch said := clienterr.Read(err); {
+	case said.Status != 0:
+		return strconv.Itoa(said.Status)
+	case said.GRPC.Code != 0:
+		return said.GRPC.Code.String()
 	}
 	const maxWrappers = 1000 // an *Error can be made to wrap itself
 	for i := 0; i < maxWrappers && onlyWraps(err); i++ {

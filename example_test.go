@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -27,14 +28,7 @@ func fetchPrice(ctx context.Context, sku string) (int, error) {
 func Example() {
 	ctx := context.Background()
 
-	price := retry.Wrap1(fetchPrice, retry.Policy{
-		RetryIf:        retry.IsTransient,
-		BaseDelay:      100 * time.Millisecond,
-		Jitter:         retry.FullJitter,
-		AttemptTimeout: 2 * time.Second,
-		Budget:         retry.NewBudget(0.1, 100),
-	})
-
+	price := retry.Wrap1(fetchPrice, retry.Recommended())
 	cents, err := price(ctx, "tea") // the same signature as fetchPrice
 	fmt.Println(cents, err)
 	// Output: 250 <nil>
@@ -91,7 +85,7 @@ func ExampleClassifier() {
 	errLocked := errors.New("row is locked")
 
 	retryIf := retry.Or(
-		retry.IsTransient,
+		retry.IsRetryable,
 		retry.And(retry.Is(errLocked), retry.Not(retry.IsExhausted)),
 	)
 	fmt.Println(retryIf(errLocked), retryIf(syscall.ECONNREFUSED), retryIf(os.ErrNotExist))
@@ -174,21 +168,30 @@ func ExampleHedge() {
 }
 
 func ExampleParsePolicy() {
-	flags := flag.NewFlagSet("app", flag.ExitOnError)
+	policy, err := retry.ParsePolicy("attempts=5 timeout=2s", retry.Recommended())
+	fmt.Println(policy.MaxAttempts, policy.BaseDelay, policy.AttemptTimeout, err)
+	// Output: 5 100ms 2s <nil>
+}
 
-	defaults := retry.Policy{RetryIf: retry.IsTransient, BaseDelay: 100 * time.Millisecond}
-	policy, err := retry.ParsePolicy(os.Getenv("BILLING_RETRY"), defaults)
-	if err != nil {
-		log.Fatalf("BILLING_RETRY: %v", err)
+func ExampleSettings() {
+	flags, file := flag.NewFlagSet("app", flag.ExitOnError), []byte(`{"retry": {"attempts": 5, "timeout": "2s"}}`)
+	args := []string{"-retry", "attempts=6"}
+
+	var config struct{ Retry retry.Settings }
+	if err := json.Unmarshal(file, &config); err != nil {
+		log.Fatal(err)
 	}
-	flags.Func("retry", "retry policy, such as 'attempts=5 jitter=full'", func(text string) (err error) {
-		policy, err = retry.ParsePolicy(text, policy)
-		return err
-	})
+	flags.Var(&config.Retry, "retry", "retry policy, such as 'attempts=5 timeout=2s'")
+	_ = flags.Parse(args)
+	policy, err := config.Retry.Apply(retry.Recommended())
 
-	_ = flags.Parse([]string{"-retry", "attempts=5 jitter=full"})
-	fmt.Println(policy.MaxAttempts, policy.BaseDelay, policy.Jitter)
-	// Output: 5 100ms FullJitter
+	fmt.Println(policy.MaxAttempts, policy.AttemptTimeout, err)
+	// Output: 6 2s <nil>
+}
+
+func ExamplePolicy_String() {
+	fmt.Println(retry.Recommended())
+	// Output: attempts=4 base=100ms max=10s multiplier=2 jitter=full timeout=none elapsed=none budget=adaptive burst=100 # RetryIf retry.IsRetryable, RetryAfter set
 }
 
 func ExamplePolicy_Next() {

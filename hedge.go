@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/funcname"
 )
 
@@ -93,6 +94,7 @@ func (h *Hedging[T]) validate() error {
 type outcome[T any] struct {
 	value    T
 	err      error
+	hedge    bool // it was not the first attempt
 	returned bool // false after a panic or runtime.Goexit
 	panicked any
 }
@@ -100,9 +102,10 @@ type outcome[T any] struct {
 // A race is the state of one hedged call.
 type race[T any] struct {
 	*Hedging[T]
-	began   time.Duration // by clock; zero without an Observer
-	started int           // attempts
-	hint    time.Duration // the longest that a failure has carried
+	began    time.Duration // by clock; zero without an Observer
+	hedgeWon bool
+	started  int           // attempts
+	hint     time.Duration // the longest that a failure has carried
 }
 
 // run starts attempts until it has the outcome that the caller is to get.
@@ -114,7 +117,7 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 
 	// Unbuffered, so that each outcome has one owner: the call or its attempt.
 	outcomes := make(chan outcome[T])
-	go r.attempt(ctx, f, outcomes)
+	go r.attempt(ctx, f, false, outcomes)
 	r.started = 1
 	for failed := 0; ; {
 		select {
@@ -124,7 +127,7 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 			if r.started == r.MaxAttempts {
 				ticker.Stop()
 			} else if ctx.Err() == nil && r.Budget.Withdraw() {
-				go r.attempt(ctx, f, outcomes)
+				go r.attempt(ctx, f, true, outcomes)
 				r.reportHedge(caller)
 				r.started++
 			}
@@ -136,9 +139,11 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 				runtime.Goexit()
 			}
 			failed++
-			permanent, hint := marks(o.err)
-			r.hint = max(r.hint, hint)
-			if o.err == nil || permanent || failed == r.started {
+			if o.err != nil {
+				r.hint = max(r.hint, hintIn(o.err))
+			}
+			if o.err == nil || IsPermanent(o.err) || failed == r.started {
+				r.hedgeWon = o.hedge
 				return o.value, o.err
 			}
 		}
@@ -148,11 +153,19 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 // finish ends a call whose outcome is err, and returns the caller's error.
 func (r *race[T]) finish(ctx context.Context, err error) error {
 	if err == nil {
-		r.Budget.Deposit()
+		if r.hedgeWon {
+			r.Budget.Reward(context.DeadlineExceeded) // slowness is a sign of overload
+		} else {
+			r.Budget.Deposit()
+		}
 		r.observe(ctx, EventSuccess, nil)
 		return nil
 	}
-	if permanent, hint := marks(err); !permanent && hint < r.hint {
+	// With no classifier to ask, only a status can show that a failure is an answer.
+	if said := clienterr.Read(err); r.Budget.adapts() && (said.Status != 0 || said.GRPC.Code != 0) && ctx.Err() == nil && isAnswer(err) {
+		r.Budget.answered(r.hedgeWon)
+	}
+	if !IsPermanent(err) && hintIn(err) < r.hint {
 		err = After(err, r.hint)
 	}
 	r.observe(ctx, EventFailure, err)
@@ -180,8 +193,8 @@ func (slowAttempt) Error() string     { return "no answer yet" }
 func (slowAttempt) ErrorType() string { return "slow_attempt" }
 
 // attempt runs f and hands its outcome to the call, unless that has ended.
-func (h *Hedging[T]) attempt(ctx context.Context, f Func[T], outcomes chan<- outcome[T]) {
-	var o outcome[T]
+func (h *Hedging[T]) attempt(ctx context.Context, f Func[T], hedge bool, outcomes chan<- outcome[T]) {
+	o := outcome[T]{hedge: hedge}
 	defer func() {
 		o.panicked = recover()
 		if o.panicked != nil {

@@ -31,6 +31,13 @@ func instant() retry.Policy {
 	return retry.Policy{Backoff: func(int) time.Duration { return 0 }, Logger: silent}
 }
 
+// recommended is quiet, and its waits are the same on every run.
+func recommended() retry.Policy {
+	p := retry.Recommended()
+	p.Logger, p.Rand = silent, fixed(0.5)
+	return p
+}
+
 func fixed(u float64) func() float64 { return func() float64 { return u } }
 
 // A script is a function that returns the given errors in turn and then the

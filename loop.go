@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/response"
 )
 
 // loop takes the outcome of a call's first attempt, and retries until an attempt
@@ -22,8 +23,7 @@ func loop[T any](ctx context.Context, r *retrier, f Func[T], began time.Duration
 		}
 		v, err = attempt(c.advance(ctx, r), r, f)
 	}
-	r.Budget.Deposit()
-	c.report(ctx, r, EventSuccess, nil)
+	c.succeed(ctx, r)
 	return v, nil
 }
 
@@ -86,6 +86,7 @@ type call struct {
 	startedAt time.Duration // when the latest attempt started, after began
 	resetAt   time.Duration // when the count last restarted, after began
 
+	retried  bool
 	timer    *time.Timer
 	contexts []retryContext // for the next few retries
 }
@@ -166,17 +167,43 @@ func (c *call) sleep(ctx context.Context) {
 	}
 }
 
+// succeed ends a call whose last attempt succeeded.
+func (c *call) succeed(ctx context.Context, r *retrier) {
+	if c.Err == nil {
+		r.Budget.Deposit()
+	} else {
+		r.Budget.Reward(c.Err)
+	}
+	c.report(ctx, r, EventSuccess, nil)
+}
+
 // stop ends a call whose last attempt returned err, and returns the caller's error.
 func (c *call) stop(ctx context.Context, r *retrier, reason, err error) error {
 	if reason == errNotRetried {
-		if named, ok := err.(*attemptTimeout); ok {
-			err = named.err
-		}
-		c.report(ctx, r, EventFailure, err)
-		return err
+		return c.passOn(ctx, r, err)
+	}
+	if reason == ErrBudget && c.LastWait > 0 {
+		c.sleep(ctx)
 	}
 	err = &Error{Name: r.name(), Attempts: c.Attempt, Reason: reason, Err: c.Err}
 	c.report(ctx, r, EventGiveUp, err)
+	return err
+}
+
+// passOn ends a call with an error that is not retried.
+func (c *call) passOn(ctx context.Context, r *retrier, err error) error {
+	if err == response.ErrAnswer {
+		r.Budget.answered(c.retried)
+		c.report(ctx, r, EventSuccess, nil)
+		return nil
+	}
+	if r.Budget.adapts() && r.Budget.spent.Load() != 0 && r.maxAttempts() > 1 && ctx.Err() == nil && isAnswer(err) {
+		r.Budget.answered(c.retried)
+	}
+	if named, ok := err.(*attemptTimeout); ok {
+		err = named.err
+	}
+	c.report(ctx, r, EventFailure, err)
 	return err
 }
 
@@ -192,6 +219,7 @@ func (c *call) advance(ctx context.Context, r *retrier) context.Context {
 	c.contexts = c.contexts[1:]
 	next.Context, next.retries = ctx, c.Attempt
 	c.Attempt = min(c.Attempt, Unlimited-1) + 1
+	c.retried = true
 	return next
 }
 

@@ -26,8 +26,11 @@ type Failure struct {
 // [ErrDeadline], [ErrBudget]. If p or f is invalid, stop says why and wraps
 // f.Err.
 //
-// AttemptTimeout, ResetAfter, and calling [Budget.Deposit] after a success
-// are left to the caller.
+// With a stop the wait is zero, except when an adaptive budget refuses: then it is
+// how long the call should be held before it fails (see [NewAdaptiveBudget]).
+//
+// AttemptTimeout and ResetAfter are left to the caller. So is earning: call
+// [Budget.Deposit] when a first attempt succeeds, and [Budget.Reward] when a retry does.
 func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	if err := p.validate(); err != nil {
 		return 0, f.rejected(err)
@@ -42,7 +45,7 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	case errNotRetried:
 		return 0, f.Err
 	default:
-		return 0, &Error{Name: p.Name, Attempts: f.Attempt, Reason: reason, Err: f.Err}
+		return wait, &Error{Name: p.Name, Attempts: f.Attempt, Reason: reason, Err: f.Err}
 	}
 }
 
@@ -51,7 +54,7 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 var errNotRetried = errors.New("not retried")
 
 // decide returns the wait before the next attempt, or the reason why there is
-// to be none. It is the only place where that is decided. ended is the error
+// to be none and the wait before giving up. It is the only place where that is decided. ended is the error
 // of the caller's context, if it is done.
 func (p *Policy) decide(f *Failure, ended error) (wait time.Duration, reason error) {
 	permanent, hint := marks(f.Err)
@@ -84,6 +87,9 @@ func (p *Policy) decide(f *Failure, ended error) (wait time.Duration, reason err
 
 	// The budget comes last, so that it pays only for retries that are due.
 	if !p.Budget.Withdraw() {
+		if p.Budget.adapts() {
+			return min(wait, p.maxDelay()), ErrBudget
+		}
 		return 0, ErrBudget
 	}
 	return wait, nil

@@ -110,6 +110,23 @@ type Policy struct {
 	Observer func(context.Context, Event)
 }
 
+// Recommended returns the policy to start from for remote calls. It makes up to
+// four attempts, for the errors that [IsRetryable] accepts, with [FullJitter] from
+// 100 ms. It obeys the hints in the errors of real clients, and has an adaptive
+// budget of 100 (see [NewAdaptiveBudget]).
+//
+// Each call makes a new budget, so call it once for each dependency. There is no
+// AttemptTimeout, because only you know how long an attempt should take.
+func Recommended() Policy {
+	return Policy{
+		RetryIf:    IsRetryable,
+		RetryAfter: hintIn,
+		BaseDelay:  100 * time.Millisecond,
+		Jitter:     FullJitter,
+		Budget:     NewAdaptiveBudget(defaultBurst),
+	}
+}
+
 // Validate returns nil if p can be used. Otherwise its error names every bad
 // field, with the value given and what is accepted.
 func (p Policy) Validate() error { return p.validate() }
@@ -191,7 +208,7 @@ func (f *faults) negative(field string, d time.Duration) {
 
 func (f *faults) ifUnmade(b *Budget) {
 	if b != nil && b.burst == 0 {
-		f.add("Budget is a zero Budget, want one from NewBudget, or nil")
+		f.add("Budget is a zero Budget, want one from NewBudget or NewAdaptiveBudget, or nil")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/replay"
 )
 
 // Wrap returns f with retries under p. The result is safe for concurrent use,
@@ -44,9 +45,21 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 }
 
 // Wrap1 is [Wrap] for a function of one argument. Every attempt gets the same
-// argument, so an attempt must not use it up, as it would a reader.
+// argument, except that a retry never gets what is left of a reader.
+//
+// A reader is an argument declared as an interface that includes [io.Reader] and
+// not [io.Writer]. If its value has ReadAt and Seek, each retry gets a reader of its
+// own from where the first attempt began. If it has only Seek, or the declared type
+// needs more than a section has, it is put back by seeking. If it cannot seek or has
+// been closed, there is no retry: the error is [Permanent], and a warning says why.
+//
+// An argument declared as *os.File, *bytes.Buffer or a writer may be an output, so
+// it is left to f. So are the fields of a struct; [WrapFunc] looks into those.
 func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(context.Context, A) (T, error) {
 	r := mustBind(f, p)
+	if plans := readerPlans(replay.For, reflect.TypeFor[A]()); plans != nil {
+		return withReaders1(r, plans, f)
+	}
 	return func(ctx context.Context, a A) (T, error) {
 		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) })
 	}
@@ -55,6 +68,9 @@ func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(conte
 // Wrap2 is [Wrap1] for a function of two arguments.
 func Wrap2[A, B, T any](f func(context.Context, A, B) (T, error), p Policy) func(context.Context, A, B) (T, error) {
 	r := mustBind(f, p)
+	if plans := readerPlans(replay.For, reflect.TypeFor[A](), reflect.TypeFor[B]()); plans != nil {
+		return withReaders2(r, plans, f)
+	}
 	return func(ctx context.Context, a A, b B) (T, error) {
 		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a, b) })
 	}
@@ -69,6 +85,10 @@ func WrapVoid(f func(context.Context) error, p Policy) func(context.Context) err
 // WrapVoid1 is [Wrap1] for a function that returns only an error.
 func WrapVoid1[A any](f func(context.Context, A) error, p Policy) func(context.Context, A) error {
 	r := mustBind(f, p)
+	if plans := readerPlans(replay.For, reflect.TypeFor[A]()); plans != nil {
+		call := withReaders1(r, plans, func(ctx context.Context, a A) (struct{}, error) { return struct{}{}, f(ctx, a) })
+		return func(ctx context.Context, a A) error { return errOf(call(ctx, a)) }
+	}
 	return func(ctx context.Context, a A) error {
 		return runVoid(ctx, r, func(ctx context.Context) error { return f(ctx, a) })
 	}
@@ -77,10 +97,16 @@ func WrapVoid1[A any](f func(context.Context, A) error, p Policy) func(context.C
 // WrapVoid2 is [Wrap2] for a function that returns only an error.
 func WrapVoid2[A, B any](f func(context.Context, A, B) error, p Policy) func(context.Context, A, B) error {
 	r := mustBind(f, p)
+	if plans := readerPlans(replay.For, reflect.TypeFor[A](), reflect.TypeFor[B]()); plans != nil {
+		call := withReaders2(r, plans, func(ctx context.Context, a A, b B) (struct{}, error) { return struct{}{}, f(ctx, a, b) })
+		return func(ctx context.Context, a A, b B) error { return errOf(call(ctx, a, b)) }
+	}
 	return func(ctx context.Context, a A, b B) error {
 		return runVoid(ctx, r, func(ctx context.Context) error { return f(ctx, a, b) })
 	}
 }
+
+func errOf(_ struct{}, err error) error { return err }
 
 // Do calls f with retries under p, as Wrap(f, p)(ctx) would (see [Wrap]). But if f
 // is nil or p is invalid, it returns that error instead of panicking.
@@ -138,6 +164,10 @@ func (r *retrier) name() string {
 // [context.Context] and whose last result is an error, variadic ones included.
 // It works by reflection, which allocates on each call; prefer a typed decorator
 // where one fits. It also panics if f is not such a function.
+//
+// It treats readers as [Wrap1] does, and also finds them in slices and in the
+// exported fields of a struct, such as an input's Body. A retry then gets a copy of
+// that struct. It does not look into an *http.Request.
 func WrapFunc[F any](f F, p Policy) F {
 	fn := reflect.ValueOf(f)
 	if fault := unwrappable(fn); fault != "" {
@@ -149,15 +179,20 @@ func WrapFunc[F any](f F, p Policy) F {
 		invoke = fn.CallSlice
 	}
 	last := t.NumOut() - 1
+	call := func(ctx context.Context, args []reflect.Value) ([]reflect.Value, error) {
+		args[0] = reflect.ValueOf(ctx)
+		results := invoke(args)
+		return results, valueIn[error](results[last])
+	}
+	plans := readerPlans(replay.Within, slices.Collect(t.Ins())...)
 
-	return reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value {
-		ctx, _ := reflect.TypeAssert[context.Context](args[0])
-		results, err := run(ctx, r, func(ctx context.Context) ([]reflect.Value, error) {
-			args[0] = reflect.ValueOf(ctx)
-			results := invoke(args)
-			err, _ := reflect.TypeAssert[error](results[last])
-			return results, err
-		})
+	return reflect.MakeFunc(t, func(args []reflect.Value) (results []reflect.Value) {
+		var err error
+		if ctx := valueIn[context.Context](args[0]); plans != nil {
+			results, err = runWithReaders(ctx, r, plans, args, call)
+		} else {
+			results, err = run(ctx, r, func(ctx context.Context) ([]reflect.Value, error) { return call(ctx, args) })
+		}
 		if results == nil { // f was never called
 			for out := range t.Outs() {
 				results = append(results, reflect.Zero(out))

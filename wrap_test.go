@@ -83,7 +83,7 @@ func TestEveryDecorator(t *testing.T) {
 
 func TestFirstTrySuccessAllocatesNothing(t *testing.T) {
 	ctx := t.Context()
-	for _, p := range []retry.Policy{{}, {Budget: retry.NewBudget(0.1, 10)}, {MaxElapsed: minute}} {
+	for _, p := range []retry.Policy{{}, {Budget: retry.NewBudget(0.1, 10)}, {MaxElapsed: minute}, retry.Recommended()} {
 		for name, f := range decorators(t, succeed, p) {
 			if name != "WrapFunc" {
 				equal(t, name+"'s allocations", testing.AllocsPerRun(100, func() { _, _ = f(ctx) }), 0)

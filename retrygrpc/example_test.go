@@ -21,12 +21,8 @@ func Example() {
 	defer server.stop()
 	target, creds := server.addr, insecure.NewCredentials()
 
-	policy := retry.Policy{
-		BaseDelay:      100 * time.Millisecond,
-		Jitter:         retry.FullJitter,
-		AttemptTimeout: 2 * time.Second,
-		Budget:         retry.NewBudget(0.1, 100),
-	}
+	policy := retry.Recommended()
+	policy.AttemptTimeout = 2 * time.Second
 	safe := retrygrpc.Methods(func(method string) bool { return !strings.HasSuffix(method, "/Charge") })
 	conn, err := grpc.NewClient(target,
 		grpc.WithTransportCredentials(creds),
@@ -61,4 +57,18 @@ func ExampleRetryAfter() {
 	_, err := call(context.Background(), &pb.SimpleRequest{})
 	fmt.Println(time.Since(start) >= 20*time.Millisecond, err)
 	// Output: true <nil>
+}
+
+func Example_withoutAnInterceptor() {
+	server := &service{steps: []step{failWith(errUnavailable), answer}}
+	server.start()
+	defer server.stop()
+	conn := must(grpc.NewClient(server.addr, grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close()
+	client := pb.NewTestServiceClient(conn)
+
+	call := retry.WrapFunc(client.UnaryCall, retry.Recommended())
+	_, err := call(context.Background(), &pb.SimpleRequest{})
+	fmt.Println(len(server.attempts()), "attempts, error:", err)
+	// Output: 2 attempts, error: <nil>
 }

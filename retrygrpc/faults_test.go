@@ -83,8 +83,8 @@ func (s *service) dial(t *testing.T, opts ...grpc.DialOption) pb.TestServiceClie
 
 // The channel has its default backoff, under which it would not dial for a second.
 func TestCallsGetThroughAQuickRestart(t *testing.T) {
-	s, p := serve(t, answer), quick()
-	p.BaseDelay, p.Jitter, p.AttemptTimeout, p.Budget = 100*time.Millisecond, retry.FullJitter, 2*time.Second, retry.NewBudget(0.1, 100)
+	s, p := serve(t, answer), retry.Recommended()
+	p.AttemptTimeout, p.Logger = 2*time.Second, quick().Logger
 	client := s.dial(t, grpc.WithDisableRetry(), grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(p)))
 
 	var wg sync.WaitGroup

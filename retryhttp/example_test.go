@@ -27,12 +27,7 @@ func ExampleNewClient() {
 	server, requests := busyFor(2)
 	defer server.Close()
 
-	client := retryhttp.NewClient(retry.Policy{
-		BaseDelay:      100 * time.Millisecond,
-		Jitter:         retry.FullJitter,
-		AttemptTimeout: 2 * time.Second,
-		Budget:         retry.NewBudget(0.1, 100),
-	})
+	client := retryhttp.NewClient(retry.Recommended())
 	resp, err := client.Get(server.URL)
 	if err != nil {
 		log.Print(err)
@@ -77,7 +72,7 @@ func ExampleCheck() {
 		}
 		defer resp.Body.Close()
 		return retryhttp.Check(resp)
-	}, retry.Policy{Name: "ping", RetryIf: retryhttp.IsRetryable})
+	}, retry.Recommended())
 
 	err := ping(context.Background())
 	fmt.Println(retry.IsExhausted(err), requests.Load())
@@ -87,9 +82,8 @@ func ExampleCheck() {
 func ExamplePerHost() {
 	server := httptest.NewServer(reply(http.StatusOK, "hello"))
 	defer server.Close()
-	policy := func() retry.Policy { return retry.Policy{Budget: retry.NewBudget(0.1, 100)} }
 
-	client := &http.Client{Transport: &retryhttp.Transport{PolicyFor: retryhttp.PerHost(policy)}}
+	client := &http.Client{Transport: &retryhttp.Transport{PolicyFor: retryhttp.PerHost(retry.Recommended)}}
 	fmt.Println(text(client.Get(server.URL)))
 	// Output: 200 hello
 }

@@ -74,6 +74,9 @@ func (x *exchange) attempt(ctx context.Context) error {
 	}
 	x.resp = resp
 	if !x.judge(resp, proof) {
+		if x.failure != nil && resp.StatusCode >= http.StatusBadRequest {
+			return response.ErrAnswer
+		}
 		return nil
 	}
 	x.failure = verdictOn(resp).err(&StatusError{StatusCode: resp.StatusCode, Header: resp.Header})
@@ -177,7 +180,7 @@ func (x *exchange) keyInUse() bool {
 
 func (x *exchange) retryIf(err error) bool {
 	switch {
-	case x.stuck || !x.wants(err):
+	case x.stuck || err == response.ErrAnswer || !x.wants(err):
 		return false
 	case x.delivered && !x.idempotent:
 		x.logRefusal(slog.LevelInfo, "the request may have been applied, and is not idempotent", err)

@@ -253,3 +253,27 @@ func TestAFirstTrySuccessAllocatesLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatResponsesEarn(t *testing.T) {
+	for name, c := range map[string]struct {
+		method   string
+		handlers []http.HandlerFunc
+		want     float64
+	}{
+		"a retry that works":   {http.MethodPut, []http.HandlerFunc{hangUp, reply(200, "")}, 53.1},
+		"after a 503":          {http.MethodPut, []http.HandlerFunc{reply(503, ""), reply(200, "")}, 50.1},
+		"not found":            {http.MethodPut, []http.HandlerFunc{reply(404, "")}, 50.1},
+		"not found on a retry": {http.MethodPut, []http.HandlerFunc{hangUp, reply(404, "")}, 50.1},
+		"unsafe to repeat":     {http.MethodPost, []http.HandlerFunc{reply(503, "")}, 50},
+		"a lost reply":         {http.MethodPost, []http.HandlerFunc{hangUp}, 50},
+	} {
+		s, p := starter(1)(t, c.handlers...), retry.Recommended()
+		p.BaseDelay, p.Logger = time.Millisecond, silent
+		for range 50 {
+			p.Budget.Withdraw()
+		}
+		s.transport.Policy = p
+		equal(t, name+": failed", strings.HasPrefix(text(s.do(c.method, nil)), "error"), name == "a lost reply")
+		equal(t, name, p.Budget.Available(), c.want)
+	}
+}

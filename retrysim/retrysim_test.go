@@ -199,3 +199,26 @@ func BenchmarkCompare(b *testing.B) {
 		})
 	}
 }
+
+func TestTheRecommendedPolicyRecoversAndMasksFlakiness(t *testing.T) {
+	gap := func(s retrysim.Scenario, rival func(*retry.Policy)) (points float64, ours retrysim.Result) {
+		results, err := retrysim.Compare(t.Context(), s, []retrysim.Candidate{
+			{Policy: retry.Recommended},
+			{Policy: func() retry.Policy { p := retry.Recommended(); rival(&p); return p }},
+		}, retrysim.Options{Runs: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return 100 * (results[1].SuccessRate - results[0].SuccessRate), results[0]
+	}
+	for _, s := range []retrysim.Outage{{}, {Rate: 28, Capacity: 30, Queue: 60}, {Rate: 150, StallFor: time.Minute}} {
+		if points, ours := gap(s, func(p *retry.Policy) { p.MaxAttempts = 1 }); points > 3 || !ours.Recovered {
+			t.Errorf("%+v: %.1f points under no retries; recovered is %v", s, points, ours.Recovered)
+		}
+	}
+	for rate, limit := range map[float64]float64{0.2: 1, 0.5: 2, 0.7: 5} {
+		if points, _ := gap(retrysim.Flaky{Calls: 20_000, FailureRate: rate}, func(p *retry.Policy) { p.Budget = nil }); points > limit {
+			t.Errorf("at %v: %.1f points under no budget, want at most %v", rate, points, limit)
+		}
+	}
+}

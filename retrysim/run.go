@@ -43,6 +43,7 @@ type call struct {
 	began    time.Duration
 	lastWait time.Duration
 	attempt  int
+	cause    error // the failure before this attempt
 
 	// Of the current attempt:
 	deadline time.Duration
@@ -152,7 +153,11 @@ func (r *run) handle(now time.Duration, c *call) error {
 		c.stage++
 		after = r.proceed(now, c)
 	case nil:
-		c.policy.Budget.Deposit()
+		if c.cause == nil {
+			c.policy.Budget.Deposit()
+		} else {
+			c.policy.Budget.Reward(c.cause)
+		}
 		r.successes++
 		r.recovery.success(now)
 		r.timeline.count(successes, now)
@@ -160,11 +165,11 @@ func (r *run) handle(now time.Duration, c *call) error {
 		return nil
 	default:
 		wait, stop := c.policy.Next(retry.Failure{Err: c.err, Attempt: c.attempt, Elapsed: now - c.began, LastWait: c.lastWait})
+		after, c.lastWait, c.cause, c.err = wait, wait, c.err, errWaiting
 		if stop != nil {
-			r.end(now, c)
+			r.end(now+wait, c) // an adaptive budget holds the calls that it refuses
 			return nil
 		}
-		after, c.lastWait, c.err = wait, wait, errWaiting
 	}
 
 	unbounded := c.policy.MaxAttempts == retry.Unlimited && c.policy.MaxElapsed == 0
@@ -201,6 +206,6 @@ func (r *run) proceed(now time.Duration, c *call) (takes time.Duration) {
 }
 
 func (r *run) end(now time.Duration, c *call) {
-	r.finish, r.fruitless = now, 0
+	r.finish, r.fruitless = max(r.finish, now), 0
 	r.latencies = append(r.latencies, float64(now-c.began))
 }

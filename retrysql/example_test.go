@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retrysql"
@@ -17,7 +16,7 @@ func ExampleInTx() {
 	defer db.Close()
 
 	serializable := &sql.TxOptions{Isolation: sql.LevelSerializable}
-	policy := retry.Policy{MaxAttempts: 10, BaseDelay: 10 * time.Millisecond, Jitter: retry.FullJitter}
+	policy := retrysql.Recommended()
 	reruns, err := retrysql.InTx(context.Background(), db, serializable, policy, func(ctx context.Context, _ *sql.Tx) (int, error) {
 		// Read and write through the transaction here, passing ctx.
 		return retry.Retries(ctx), nil

@@ -31,6 +31,23 @@ type commitUnknown struct{}
 
 func (commitUnknown) Error() string { return "retrysql: the outcome of COMMIT is unknown" }
 
+// Recommended returns the policy to start from for transactions. It is
+// [retry.Recommended] with [IsRetryable], more attempts and shorter waits, because a
+// conflict clears in milliseconds but may come many times over: 50 attempts, with
+// full jitter from 10 ms up to 1 s, and an adaptive budget of 1,000.
+//
+// Each call makes a new budget, so call it once for each database.
+func Recommended() retry.Policy {
+	return retry.Policy{
+		RetryIf:     IsRetryable,
+		MaxAttempts: 50,
+		BaseDelay:   10 * time.Millisecond,
+		MaxDelay:    time.Second,
+		Jitter:      retry.FullJitter,
+		Budget:      retry.NewAdaptiveBudget(1000),
+	}
+}
+
 // A Tx is a transaction whose methods take a context, such as a pgx.Tx. Rollback
 // must be harmless after a Commit that failed.
 type Tx interface {

@@ -45,7 +45,7 @@ func newCommand(name string, flags *flag.FlagSet) (*command, error) {
 		return c, nil
 	case "outage":
 		s := &retrysim.Outage{}
-		c.scenario, c.policies = s, []string{"attempts=1", "attempts=4", "attempts=4 budget=10%"}
+		c.scenario, c.policies = s, []string{"attempts=1", "attempts=4", "attempts=4 budget=10%", "attempts=4 budget=adaptive"}
 		number(&s.Rate, "rate", "`calls` a second (default 280)")
 		span(&s.Duration, "duration", "`time` for which calls arrive (default 180s)", 0)
 		number(&s.Capacity, "capacity", "`requests` that the server does a second (default 300)")
@@ -55,7 +55,7 @@ func newCommand(name string, flags *flag.FlagSet) (*command, error) {
 		span(&s.Timeout, "timeout", "`time` that an attempt may take, if the policy has no timeout (default 1s)", 0)
 	case "flaky":
 		s := &retrysim.Flaky{}
-		c.scenario, c.policies = s, []string{"attempts=1", "attempts=2", "attempts=4", "attempts=4 budget=10%"}
+		c.scenario, c.policies = s, []string{"attempts=1", "attempts=2", "attempts=4", "attempts=4 budget=10%", "attempts=4 budget=adaptive"}
 		count(&s.Calls, "calls", "`number` of calls (default 100000)")
 		number(&s.Rate, "rate", "`calls` a second (default 1000)")
 		flags.Func("failure-rate", "`chance` that an attempt fails, from 0 to 1 or as a percentage (default 0.2)",

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retryhttp"
 )
 
 // ErrNotSold is the shop's final answer, so it is not worth retrying.
@@ -29,15 +30,9 @@ type Client struct {
 func NewClient(baseURL string, logger *slog.Logger) *Client {
 	// Without keep-alives net/http repeats nothing itself, so every retry shows.
 	c := &Client{url: baseURL, http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
-	c.Price = retry.Wrap1(c.price, retry.Policy{
-		MaxAttempts:    10,
-		RetryIf:        retry.IsTransient,
-		BaseDelay:      50 * time.Millisecond,
-		Jitter:         retry.FullJitter,
-		AttemptTimeout: 250 * time.Millisecond,
-		Budget:         retry.NewBudget(0.1, 100),
-		Logger:         logger,
-	})
+	policy := retry.Recommended()
+	policy.AttemptTimeout, policy.Logger = 250*time.Millisecond, logger
+	c.Price = retry.Wrap1(c.price, policy)
 	return c
 }
 
@@ -53,6 +48,9 @@ func (c *Client) price(ctx context.Context, item string) (cents int, err error) 
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusNotFound {
 		return 0, fmt.Errorf("%s: %w", item, ErrNotSold)
+	}
+	if err := retryhttp.Check(resp); err != nil {
+		return 0, err
 	}
 	err = json.NewDecoder(resp.Body).Decode(&cents)
 	return cents, err

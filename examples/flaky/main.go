@@ -1,4 +1,4 @@
-// Flaky calls a loopback server that drops or stalls 70% of its requests,
+// Flaky calls a loopback server that drops, stalls or sheds 70% of its requests,
 // through a client whose methods are decorated with retries.
 package main
 

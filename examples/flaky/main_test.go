@@ -10,7 +10,7 @@ func TestRunRetriesAndThenAnswers(t *testing.T) {
 	if err := run(t.Context(), &out); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"name=main.(*Client).price", "EOF", "deadline exceeded", "tea costs 250", "not retried: unicorn"} {
+	for _, want := range []string{"name=main.(*Client).price", "EOF", "deadline exceeded", "503", "tea costs 250", "not retried: unicorn"} {
 		// A test binary knows this package by its directory.
 		if !strings.Contains(strings.ReplaceAll(out.String(), "flaky.", "main."), want) {
 			t.Errorf("the output lacks %q:\n%s", want, &out)

@@ -5,13 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/retryhttp"
 )
 
 var errUnauthorized = errors.New("unauthorized")
@@ -24,13 +24,8 @@ type billing struct {
 }
 
 func newBilling(url string, client *http.Client) *billing {
-	policy := retry.Policy{
-		RetryIf:        retry.IsTransient,
-		BaseDelay:      100 * time.Millisecond,
-		Jitter:         retry.FullJitter,
-		AttemptTimeout: 2 * time.Second,
-		Budget:         retry.NewBudget(0.1, 100), // one for all of this dependency's methods
-	}
+	policy := retry.Recommended() // one budget for all of this dependency's methods
+	policy.AttemptTimeout = 2 * time.Second
 	b := &billing{url: url, http: client}
 	b.charge = retry.WrapVoid2(b.chargeOnce, policy)
 	b.ping = retry.WrapVoid(b.pingOnce, policy)
@@ -62,11 +57,8 @@ func (b *billing) send(ctx context.Context, method string, header http.Header, b
 		return err
 	}
 	defer resp.Body.Close()
-	switch resp.StatusCode {
-	case http.StatusOK:
-		return nil
-	case http.StatusUnauthorized:
+	if resp.StatusCode == http.StatusUnauthorized {
 		return errUnauthorized
 	}
-	return fmt.Errorf("billing: %s", resp.Status)
+	return retryhttp.Check(resp)
 }

@@ -1,11 +1,13 @@
 package clienterr
 
 import (
+	"encoding/binary"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
-
-	"github.com/robustretry/retry/internal/errtree"
+	"strings"
+	"time"
 )
 
 // A Code is a gRPC status code.
@@ -40,24 +42,13 @@ type GRPCStatus struct {
 	status reflect.Value
 }
 
-// FindGRPC returns the first gRPC status in err's tree.
-func FindGRPC(err error) (s GRPCStatus, ok bool) {
-	errtree.Any(err, func(err error) bool {
-		s, ok = grpcStatus(err)
-		return ok
-	})
-	return s, ok
-}
-
-func grpcStatus(err error) (s GRPCStatus, ok bool) {
-	shape := shapeOf(err)
+func (shape *shape) grpc(err error) (s GRPCStatus) {
 	if !shape.grpcStatus.IsValid() {
-		return s, false
+		return s
 	}
 	defer ignorePanic()
 	status := call(shape.grpcStatus, reflect.ValueOf(err))
-	code := Code(call(shape.grpcCode, status).Uint())
-	return GRPCStatus{code, status}, code != 0
+	return GRPCStatus{Code(call(shape.grpcCode, status).Uint()), status}
 }
 
 // grpcMethods returns t's method GRPCStatus, and the method Code of its result.
@@ -94,4 +85,46 @@ func (s GRPCStatus) Retryable() (yes bool) {
 	}
 	status, ok := reflect.TypeAssert[interface{ Message() string }](s.status)
 	return ok && slices.Contains(cutStreams, status.Message())
+}
+
+// retryInfo returns the delay in the status's RetryInfo detail. It reads the
+// detail's bytes, because grpc-go can decode it only if the program imports its type.
+func (s GRPCStatus) retryInfo() (delay time.Duration) {
+	if !s.status.IsValid() {
+		return 0
+	}
+	defer ignorePanic()
+	details := s.status.MethodByName("Proto").Call(nil)[0].Elem().FieldByName("Details")
+	for _, detail := range details.Seq2() {
+		if strings.HasSuffix(detail.Elem().FieldByName("TypeUrl").String(), "/google.rpc.RetryInfo") {
+			delay = max(delay, decodeRetryInfo(detail.Elem().FieldByName("Value").Bytes()))
+		}
+	}
+	return delay
+}
+
+// decodeRetryInfo reads a protocol buffer whose field 1 is a message with the
+// integers seconds (1) and nanos (2). Anything else gives zero.
+func decodeRetryInfo(b []byte) time.Duration {
+	const message1, integer1, integer2 = 1<<3 | 2, 1 << 3, 2 << 3 // tags: a field's number and wire type
+	if len(b) < 2 || b[0] != message1 || int(b[1]) > len(b)-2 {
+		return 0
+	}
+	var seconds, nanos int64
+	for b = b[2:][:b[1]]; len(b) > 0; {
+		value, size := binary.Uvarint(b[1:])
+		switch {
+		case size > 0 && b[0] == integer1:
+			seconds = int64(value)
+		case size > 0 && b[0] == integer2:
+			nanos = int64(int32(value))
+		default:
+			return 0
+		}
+		b = b[1+size:]
+	}
+	if seconds < 0 {
+		return 0
+	}
+	return time.Duration(min(seconds, math.MaxInt32))*time.Second + time.Duration(nanos)
 }

@@ -4,12 +4,25 @@ package clienterr
 
 import (
 	"reflect"
+	"slices"
 	"sync"
+	"time"
+
+	"github.com/robustretry/retry/internal/response"
 )
 
-// A shape is what reflection has learnt about one type of error.
+// A shape is what reflection has learnt about one type of error: where it keeps
+// each fact, if it has it.
 type shape struct {
-	grpcStatus, grpcCode reflect.Value // methods, if it has them
+	status     []path // any of these may be set
+	header     []path
+	sentHeader path // of the request
+	attempts   path
+
+	wait, waitSeconds path // a hint, as a Duration or in seconds
+	reset, remaining  path // of a rate limit
+
+	grpcStatus, grpcCode reflect.Value // methods
 }
 
 var shapes sync.Map // from reflect.Type to *shape
@@ -19,10 +32,120 @@ func shapeOf(err error) *shape {
 	if known, ok := shapes.Load(t); ok {
 		return known.(*shape)
 	}
-	s := new(shape)
-	s.grpcStatus, s.grpcCode = grpcMethods(t)
+	s := learn(t)
 	shapes.Store(t, s)
 	return s
+}
+
+// learn holds the shapes that we know. Each names a client that has it.
+func learn(t reflect.Type) *shape {
+	s := new(shape)
+	s.grpcStatus, s.grpcCode = grpcMethods(t)
+	t = indirect(t)
+	if t.Kind() != reflect.Struct {
+		return s
+	}
+
+	s.status = present(
+		find(t, isInteger, "StatusCode"),     // minio-go, openai-go, Azure
+		find(t, isInteger, "HTTPStatusCode"), // Stripe
+		find(t, isInteger, "HTTPStatus"))
+	s.header = present(find(t, isHeader, "Header"), find(t, isHeader, "Headers"))
+	if len(s.header) > 0 { // a Code alone may be anything, such as SMTP's
+		s.status = append(s.status, present(find(t, isInteger, "Code"))...) // Google's googleapi
+	}
+	for _, field := range reflect.VisibleFields(t) {
+		status, header := find(t, isInteger, field.Name, "StatusCode"), find(t, isHeader, field.Name, "Header")
+		if status != nil && header != nil { // a response: go-github, x/oauth2, smithy-go
+			s.status, s.header = append(s.status, status), append(s.header, header)
+			s.sentHeader = find(t, isHeader, field.Name, "Request", "Header")
+		}
+		if wait := find(t, isInteger, field.Name, "Details", "RetryAfterSeconds"); wait != nil { // Kubernetes
+			s.status, s.waitSeconds = append(s.status, find(t, isInteger, field.Name, "Code")), wait
+		}
+	}
+
+	s.wait = find(t, is[time.Duration], "RetryAfter")                                                               // go-github, Slack
+	s.reset, s.remaining = find(t, is[time.Time], "Rate", "Reset", "Time"), find(t, isInteger, "Rate", "Remaining") // go-github
+	for _, name := range []string{"Attempt", "Attempts"} {                                                          // AWS
+		if p := find(t, isInteger, name); p != nil {
+			s.attempts = p
+		}
+	}
+	return s
+}
+
+// A path leads from a struct to one of its fields, or to a field of that, through
+// any pointers. It is nil if there is no such field.
+type path []int
+
+// find returns the path through the exported fields with the given names, if the
+// last has a wanted type.
+func find(t reflect.Type, wanted func(reflect.Type) bool, names ...string) (p path) {
+	for _, name := range names {
+		if t.Kind() != reflect.Struct {
+			return nil
+		}
+		field, ok := t.FieldByName(name)
+		if !ok || !field.IsExported() {
+			return nil
+		}
+		p, t = append(p, field.Index...), indirect(field.Type)
+	}
+	if !wanted(t) {
+		return nil
+	}
+	return p
+}
+
+func present(paths ...path) []path {
+	return slices.DeleteFunc(paths, func(p path) bool { return p == nil })
+}
+
+func indirect(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+func isInteger(t reflect.Type) bool { return reflect.Int <= t.Kind() && t.Kind() <= reflect.Uint64 }
+func isHeader(t reflect.Type) bool  { return t.ConvertibleTo(headerType) }
+func is[T any](t reflect.Type) bool { return t == reflect.TypeFor[T]() }
+
+var headerType = reflect.TypeFor[response.Header]()
+
+// in returns the field of err, or the zero Value if p or a pointer on the way is nil.
+func (p path) in(err error) (v reflect.Value) {
+	if p == nil {
+		return v
+	}
+	v = reflect.Indirect(reflect.ValueOf(err))
+	for _, i := range p {
+		if !v.IsValid() {
+			break
+		}
+		v = reflect.Indirect(v.Field(i))
+	}
+	return v
+}
+
+func (p path) integer(err error) int64 {
+	v := p.in(err)
+	switch {
+	case v.CanInt():
+		return v.Int()
+	case v.CanUint():
+		return int64(v.Uint())
+	}
+	return 0
+}
+
+func (p path) header(err error) (h response.Header) {
+	if v := p.in(err); v.IsValid() {
+		h, _ = reflect.TypeAssert[response.Header](v.Convert(headerType))
+	}
+	return h
 }
 
 // isGetter reports whether m can be called with no arguments, for one result.

@@ -18,7 +18,8 @@ const (
 )
 
 // Any reports whether match holds for err or for an error that it wraps. It
-// asks in the order of [errors.Is], and passes over nil pointers.
+// asks in the order of [errors.Is], and passes over nil pointers. If an error's
+// method panics, that counts as a no, so that one faulty error hides no other.
 func Any(err error, match func(error) bool) bool {
 	var w walk
 	return w.any(err, 0, match)
@@ -32,30 +33,39 @@ type walk struct {
 
 func (w *walk) any(err error, depth int, match func(error) bool) bool {
 	for ; err != nil && !IsNil(err) && depth < maxDepth; depth++ {
-		if match(err) {
+		if ask(match, err) {
 			return true
 		}
-		switch e := err.(type) {
-		case interface{ Unwrap() error }:
-			if !w.enter(err) {
-				return false
-			}
-			err = e.Unwrap()
-		case interface{ Unwrap() []error }:
-			if !w.enter(err) {
-				return false
-			}
-			for _, branch := range e.Unwrap() {
-				if w.any(branch, depth+1, match) {
-					return true
-				}
-			}
-			return false
-		default:
+		branches, next := unwrap(err)
+		if next == nil && len(branches) == 0 || !w.enter(err) {
 			return false
 		}
+		for _, branch := range branches {
+			if w.any(branch, depth+1, match) {
+				return true
+			}
+		}
+		err = next
 	}
 	return false
+}
+
+func ask(match func(error) bool, err error) bool {
+	defer func() { _ = recover() }()
+	return match(err)
+}
+
+// unwrap returns the one error that err wraps, or the several.
+func unwrap(err error) (branches []error, next error) {
+	switch e := err.(type) {
+	case interface{ Unwrap() error }:
+		defer func() { _ = recover() }()
+		return nil, e.Unwrap()
+	case interface{ Unwrap() []error }:
+		defer func() { _ = recover() }()
+		return e.Unwrap(), nil
+	}
+	return nil, nil
 }
 
 // enter reports whether the walk should unwrap a wrapper.
@@ -121,13 +131,8 @@ func Assign(err error, target any) bool {
 
 // IsLeaf reports whether err wraps no other error.
 func IsLeaf(err error) bool {
-	switch e := err.(type) {
-	case interface{ Unwrap() error }:
-		return e.Unwrap() == nil
-	case interface{ Unwrap() []error }:
-		return len(e.Unwrap()) == 0
-	}
-	return true
+	branches, next := unwrap(err)
+	return next == nil && len(branches) == 0
 }
 
 // IsNil reports whether err is a nil pointer inside a non-nil error.

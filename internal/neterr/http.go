@@ -153,3 +153,10 @@ func Flattened(err error) string {
 // SaysApplied reports whether err is what is left of such an error after someone
 // has kept only its text.
 func SaysApplied(err error) bool { return strings.Contains(Words(err), MayBeApplied) }
+
+// RefusedStream reports whether err itself is an HTTP/2 server's refusal of a
+// stream, with which it sheds load.
+func RefusedStream(err error) bool {
+	code, ok := resetCode(err)
+	return ok && code == resetRefused || strings.Contains(Words(err), "REFUSED_STREAM")
+}

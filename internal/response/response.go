@@ -2,7 +2,10 @@
 // import net/http, which would add 2 MB to a program that needs only package retry.
 package response
 
-import "strings"
+import (
+	"errors"
+	"strings"
+)
 
 // A Header is an http.Header.
 type Header = map[string][]string
@@ -67,3 +70,7 @@ func get(h Header, name string) string {
 	}
 	return ""
 }
+
+// ErrAnswer is what retryhttp's attempt returns for an answer such as 404. The
+// call ends as a success, but a budget earns only what an answer does.
+var ErrAnswer = errors.New("the server has answered")

@@ -1,0 +1,160 @@
+package retry
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Settings is policy text (see [ParsePolicy]) as a value, for a field of a config
+// struct or a flag. Its zero value changes nothing.
+//
+// It works with [flag.Var], environment loaders, JSON, YAML and viper. In a file it
+// is either the one string or a mapping of the same keys:
+//
+//	retry: attempts=5 base=200ms
+//	retry: {attempts: 5, base: 200ms}
+//
+// A mistake is an error from the loader or, with viper, from Apply.
+//
+// It is a slice only because viper fills no other kind of type from both forms.
+// Use its methods, and leave its elements alone.
+type Settings []any
+
+// Apply returns base with the fields that s names overridden. With an error, which
+// names each key at fault, it returns base unchanged.
+//
+// Unlike ParsePolicy it keeps base's Budget, tokens and all, if s describes the
+// same one. So to reload a policy, apply s to the defaults with Budget set to the
+// current one, and a reload during an outage refills nothing.
+func (s Settings) Apply(base Policy) (Policy, error) {
+	t, err := s.split()
+	if err != nil {
+		return base, err
+	}
+	p, err := t.apply(base)
+	if p.Budget.sameKind(base.Budget) {
+		p.Budget = base.Budget
+	}
+	return p, err
+}
+
+// Set adds text to s, for [flag.Var]. A key that s already has is overridden, so a
+// flag may be repeated, or follow a config file.
+func (s *Settings) Set(text string) error {
+	var added Settings
+	if err := added.UnmarshalText([]byte(text)); err != nil {
+		return err
+	}
+	later, _ := added.split()
+	earlier, err := s.split()
+	if err != nil {
+		return err
+	}
+	earlier.pairs = slices.DeleteFunc(earlier.pairs, func(old pair) bool {
+		return slices.ContainsFunc(later.pairs, func(p pair) bool {
+			return p.field() == old.field() || p == pair{"budget", "none"} && old.key == "burst"
+		})
+	})
+	earlier.pairs = append(earlier.pairs, later.pairs...)
+	return s.replace(Settings{earlier})
+}
+
+// String returns s as policy text.
+func (s Settings) String() string {
+	t, _ := s.split()
+	return t.String()
+}
+
+// MarshalText returns s as policy text.
+func (s Settings) MarshalText() ([]byte, error) {
+	_, err := s.Apply(Policy{})
+	return []byte(s.String()), err
+}
+
+// UnmarshalText replaces s with policy text.
+func (s *Settings) UnmarshalText(text []byte) error { return s.replace(Settings{string(text)}) }
+
+// UnmarshalJSON replaces s with a string of policy text or an object of its keys.
+func (s *Settings) UnmarshalJSON(data []byte) error {
+	var value any
+	if err := json.Unmarshal(data, &value); err != nil || value == nil {
+		return err
+	}
+	if _, isObject := value.(map[string]any); !isObject {
+		return s.replace(Settings{value})
+	}
+	// An object is read again by tokens, because a map hides a repeated key.
+	var t splitText
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	_, _ = tokens.Token() // no token can fail, since data is valid
+	for tokens.More() {
+		key, _ := tokens.Token()
+		var member any
+		_ = tokens.Decode(&member)
+		t.pairs = append(t.pairs, pairOf(key, member))
+	}
+	return s.replace(Settings{t})
+}
+
+// UnmarshalYAML replaces s with a string of policy text or a mapping of its keys.
+// The common YAML libraries all call a method of this form.
+func (s *Settings) UnmarshalYAML(unmarshal func(any) error) error {
+	var value any
+	if err := unmarshal(&value); err != nil || value == nil {
+		return err
+	}
+	return s.replace(Settings{value})
+}
+
+// replace sets s to the text of loaded, if that is valid.
+func (s *Settings) replace(loaded Settings) error {
+	text, err := loaded.MarshalText()
+	if err != nil {
+		return err
+	}
+	*s = nil
+	if len(text) > 0 {
+		*s = Settings{string(text)}
+	}
+	return nil
+}
+
+// split returns the pairs of all the elements.
+func (s Settings) split() (splitText, error) {
+	var pieces []string
+	var pairs []pair
+	for _, element := range s {
+		mapping := reflect.ValueOf(element)
+		if t, ok := element.(splitText); ok {
+			pairs = append(pairs, t.pairs...)
+		} else if mapping.Kind() == reflect.Map {
+			for key, value := range mapping.Seq2() {
+				pairs = append(pairs, pairOf(key.Interface(), value.Interface()))
+			}
+			slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key, b.key) })
+		} else {
+			pieces = append(pieces, fmt.Sprint(element))
+		}
+	}
+	t, err := split(strings.Join(pieces, ",")) // viper has cut the text at its commas
+	t.pairs = append(t.pairs, pairs...)
+	return t, err
+}
+
+// pairOf returns an entry of a mapping, whose value may be of any type.
+func pairOf(key, value any) pair {
+	text := fmt.Sprint(value)
+	switch v := value.(type) {
+	case nil:
+		text = ""
+	case float64:
+		text = strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	clean := func(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
+	return pair{clean(fmt.Sprint(key)), clean(text)}
+}
