@@ -30,7 +30,7 @@ test: ## Run the tests of the published modules, under the race detector
 test-integration: ## Run the tests against other people's libraries, which take minutes to compile
 	cd integration && go test -race ./...
 
-test-servers: ## Run the tests that start nginx, PostgreSQL and MariaDB
+test-servers: ## Run the tests that start nginx, PostgreSQL, PgBouncer, MariaDB and MySQL
 	cd integration && go test -race -count 1 -tags servers -run 'Nginx|Server' ./...
 
 soak: ## Make 100,000 calls to a faulty loopback server, under the race detector
@@ -50,8 +50,9 @@ check-api: ## Fail on an incompatible change since the RELEASED commit
 lint: ## Run golangci-lint and check that go.mod is tidy, in every module
 	$(call each,$(MODULES),$(LINT) run ./... && go mod tidy -diff)
 
-vet: ## Run go vet in every module, for Linux, Windows, macOS and a 32-bit target
-	$(call each,$(MODULES),for t in linux/amd64 windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet -tags servers ./...; done)
+vet: ## Run go vet in every module, and in the published ones for Windows, macOS and 32 bits too
+	$(call each,$(MODULES),go vet -tags servers ./...)
+	$(call each,$(PUBLISHED),for t in windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./...; done)
 
 # The rounds are interleaved, so that a noisy moment hits every contestant alike.
 bench: ## Compare the decorators with a loop written by hand

@@ -85,7 +85,7 @@ func counting(p retry.Policy, retries *atomic.Int64) retry.Policy {
 	return p
 }
 
-const workers = 16
+const workers = 32
 
 // inParallel shares the jobs 0 to n−1 among the workers.
 func inParallel(n int, job func(id int)) {
@@ -108,12 +108,14 @@ func testTransfers(t *testing.T, db database) {
 	db.exec(t, "DROP TABLE IF EXISTS accounts", "CREATE TABLE accounts (id INT PRIMARY KEY, balance INT)",
 		"INSERT INTO accounts VALUES (0, 1000), (1, 1000), (2, 1000), (3, 1000), (4, 1000)")
 
+	policy := retrysql.Recommended()
+	policy.Logger = silent
 	var retries atomic.Int64
 	var moved [accounts]atomic.Int64
 	inParallel(transfers, func(id int) {
 		r := rand.New(rand.NewPCG(uint64(id), 1))
 		pair, amount := r.Perm(accounts)[:2], 1+r.IntN(50)
-		err := db(t.Context(), counting(patient(nil), &retries), func(s session) error {
+		err := db(t.Context(), counting(policy, &retries), func(s session) error {
 			for i, change := range []int{-amount, amount} {
 				var balance int
 				if err := s.scan(fmt.Sprint("SELECT balance FROM accounts WHERE id = ", pair[i]), &balance); err != nil {
@@ -130,7 +132,7 @@ func testTransfers(t *testing.T, db database) {
 		moved[pair[1]].Add(int64(amount))
 	})
 
-	t.Logf("%d reruns", retries.Load())
+	t.Logf("%d reruns, and %.0f tokens left", retries.Load(), policy.Budget.Available())
 	want(t, "some were rerun", retries.Load() > 0, true)
 	want(t, "total", db.number(t, "SELECT SUM(balance) FROM accounts"), 5000)
 	want(t, "rows", db.number(t, "SELECT COUNT(*) FROM ledger"), transfers)
