@@ -45,7 +45,7 @@ func uploaders(put func(ctxT, io.Reader) (int, error), p retry.Policy) map[strin
 	wrap1, wrap2 := retry.Wrap1(put, p), retry.Wrap2(func(ctx ctxT, _ error, r io.Reader) (int, error) { return put(ctx, r) }, p)
 	void2 := retry.WrapVoid2(func(ctx ctxT, r io.Reader, _ int) error { return only(put(ctx, r)) }, p)
 	field := retry.WrapFunc(func(ctx ctxT, in *input, _ ...int) (int, error) { return put(ctx, in.Body) }, p)
-	nested := retry.WrapFunc(func(ctx ctxT, in input) (int, error) { return put(ctx, in.Parts[1].Content) }, p)
+	nested := retry.WrapInput(func(ctx ctxT, in input) (int, error) { return put(ctx, in.Parts[1].Content) }, p)
 	variadic := retry.WrapFunc(func(ctx ctxT, rs ...io.Reader) (int, error) { return put(ctx, rs[0]) }, p)
 	return map[string]func(ctxT, io.Reader) error{
 		"Wrap1":     func(ctx ctxT, r io.Reader) error { return only(wrap1(ctx, r)) },

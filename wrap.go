@@ -54,7 +54,7 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 // been closed, there is no retry: the error is [Permanent], and a warning says why.
 //
 // An argument declared as *os.File, *bytes.Buffer or a writer may be an output, so
-// it is left to f. So are the fields of a struct; [WrapFunc] looks into those.
+// it is left to f. So are the fields of a struct; [WrapInput] looks into those.
 func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(context.Context, A) (T, error) {
 	r := mustBind(f, p)
 	if plans := readerPlans(replay.For, reflect.TypeFor[A]()); plans != nil {
@@ -63,6 +63,17 @@ func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(conte
 	return func(ctx context.Context, a A) (T, error) {
 		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) })
 	}
+}
+
+// WrapInput is [Wrap1] for an argument that may hold readers, as an SDK's input
+// holds a Body. It finds them as [WrapFunc] does, in slices and exported fields, and
+// a retry then gets a copy of the argument. If the type can hold none, a call costs
+// what it does through Wrap1. The code that retrygen writes uses it.
+func WrapInput[A, T any](f func(context.Context, A) (T, error), p Policy) func(context.Context, A) (T, error) {
+	if plans := readerPlans(replay.Within, reflect.TypeFor[A]()); plans != nil {
+		return withReaders1(mustBind(f, p), plans, f)
+	}
+	return Wrap1(f, p)
 }
 
 // Wrap2 is [Wrap1] for a function of two arguments.
