@@ -1,5 +1,6 @@
 MODULES   := $(sort $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*')))
-PUBLISHED := $(filter-out ./integration,$(MODULES))
+QUICK     := $(filter-out ./integration,$(MODULES))
+PUBLISHED := $(filter-out ./examples/%,$(QUICK))
 
 # Tools are pinned here and run with `go run`, so that they stay out of go.mod.
 LINT      := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -24,8 +25,8 @@ each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
-test: ## Run the tests of the published modules, under the race detector
-	$(call each,$(PUBLISHED),go test -race ./...)
+test: ## Run the tests of the published modules and the examples, under the race detector
+	$(call each,$(QUICK),go test -race ./...)
 
 test-integration: ## Run the tests against other people's libraries, which take minutes to compile
 	cd integration && go test -race ./...
@@ -56,7 +57,7 @@ vet: ## Run go vet in every module, and in the published ones for Windows, macOS
 
 # The rounds are interleaved, so that a noisy moment hits every contestant alike.
 bench: ## Compare the decorators with a loop written by hand
-	@for i in $$(seq $(COUNT)); do go test -run '^$$' -bench . -benchtime 50ms .; done | $(BENCHSTAT) -table .name -row /impl -
+	@for i in $$(seq $(COUNT)); do for m in . examples/generated; do go -C $$m test -run '^$$' -bench . -benchtime 50ms .; done; done | $(BENCHSTAT) -table .name -row /impl -
 
 bench-peers: ## Compare with other retry libraries
 	@cd integration && bin=$$(mktemp) && trap 'rm -f $$bin' EXIT && go test -c -o $$bin && \

@@ -5,6 +5,7 @@ set -euo pipefail
 repo=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
 root=github.com/robustretry/retry
 nested=(retrygrpc retryotel)
+generator=$root/cmd/retrygen
 trial=v0.999.0 # tagged only in a temporary clone
 
 tmp=$(mktemp -d)
@@ -48,6 +49,17 @@ use_everything() {
   go run .
   GOBIN=$PWD/bin go install "$root/cmd/retrysim@$1"
   bin/retrysim schedule attempts=2
+
+  # The generator, as a tool of a module and then installed by itself.
+  new_module
+  git -C "$repo" show HEAD:examples/generated/store.go >store.go
+  go get "$root@$1"
+  go get -tool "$generator@$1"
+  go generate
+  go run .
+  GOBIN=$PWD/bin go install "$generator@$1"
+  bin/retrygen -type Store -only GetUser
+  go vet .
 }
 
 from_git() {
@@ -61,12 +73,12 @@ echo "== from a git URL"
   use_everything main
 
   # The go command builds the zips, and its download cache is laid out as a proxy.
-  for prefix in "" "${nested[@]/%//}"; do
+  for prefix in "" "${nested[@]/%//}" cmd/retrygen/; do
     git -C "$tmp/origin" tag "$prefix$trial" main
   done
   export GOMODCACHE=$tmp/cache-zips
   new_module
-  go mod download "$root@$trial" $(printf "$root/%s@$trial " "${nested[@]}")
+  go mod download "$root@$trial" "$generator@$trial" $(printf "$root/%s@$trial " "${nested[@]}")
 )
 for cache in cache-git cache-zips; do
   mkdir -p "$tmp/proxy/${root%/*}"

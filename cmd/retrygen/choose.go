@@ -1,0 +1,180 @@
+package main
+
+import (
+	"fmt"
+	"go/types"
+	"path"
+	"slices"
+	"strings"
+)
+
+// patterns are the value of -only or -skip, in the syntax of path.Match.
+type patterns []string
+
+func (p *patterns) add(list string) error {
+	for pattern := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune(",;| \t\r\n\"", r) }) {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("%s: %w", pattern, err)
+		}
+		*p = append(*p, pattern)
+	}
+	return nil
+}
+
+func (p patterns) match(name string) bool {
+	return slices.ContainsFunc(p, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
+}
+
+// check refuses a pattern that matches none of the names, since it is a slip.
+func (p patterns) check(flag string, names []string) error {
+	for _, pattern := range p {
+		if !slices.ContainsFunc(names, patterns{pattern}.match) {
+			return fmt.Errorf("%s %s matches no method (letter case counts)%s", flag, pattern, suggest(strings.Trim(pattern, "*"), names))
+		}
+	}
+	return nil
+}
+
+// cannotRetry returns the reason why a method with this signature must pass
+// through, or "".
+func cannotRetry(sig *types.Signature) string {
+	params, results := slices.Collect(sig.Params().Variables()), slices.Collect(sig.Results().Variables())
+	returnsError := len(results) > 0 && types.Identical(results[len(results)-1].Type(), errorType)
+	switch {
+	case !returnsError && len(results) == 1 && hasMethod(results[0].Type(), "Err", "Error"):
+		return errorInside
+	case len(params) == 0 || !isNamed(params[0].Type(), "context", "Context"):
+		return "its first parameter is not a context"
+	case !returnsError:
+		return "its last result is not an error"
+	}
+	for _, param := range params[1:] {
+		if t := findIn(param.Type(), usedUp); t != nil {
+			return "it takes " + brief(t) + ", which an attempt may write to or use up"
+		}
+	}
+	return ""
+}
+
+const errorInside = "its error is inside its result"
+
+// outlivesCall returns the part of a method's results that depends on the context
+// after the call has returned, or nil.
+func outlivesCall(sig *types.Signature) types.Type {
+	for i := range sig.Results().Len() - 1 {
+		result := sig.Results().At(i).Type()
+		if _, isFunc := result.Underlying().(*types.Signature); isFunc {
+			return result
+		}
+		if t := findIn(result, isLive); t != nil {
+			return t
+		}
+	}
+	return nil
+}
+
+// usedUp reports whether an argument of type t would not be the same for a retry.
+// An interface that can only be read is not such a type: package retry replays it.
+func usedUp(t types.Type) bool {
+	if types.IsInterface(t) {
+		return hasIO(t, "Write")
+	}
+	return hasIO(t, "Write") || hasIO(t, "Read") || isChan(t) || isIterator(t)
+}
+
+// isLive reports whether a value of type t is a body, rows, a transaction, a channel,
+// an iterator or a stream, or has a method that hands one out.
+func isLive(t types.Type) bool {
+	isHandle := func(t types.Type) bool {
+		return isChan(t) || isIterator(t) || hasIO(t, "Read") || hasIO(t, "Write") || isNamed(t, "database/sql", "Row") ||
+			hasMethod(t, "Close", "Recv", "RecvMsg", "Next", "Rollback")
+	}
+	if isHandle(t) {
+		return true
+	}
+	for method := range methodsOf(t).Methods() {
+		sig := method.Type().(*types.Signature)
+		if method.Obj().Exported() && sig.Params().Len() == 0 && sig.Results().Len() > 0 && isHandle(sig.Results().At(0).Type()) {
+			return true
+		}
+	}
+	return false
+}
+
+// findIn returns the first type that match accepts among t, its elements and its
+// exported fields, at any depth. It returns nil if there is none.
+func findIn(t types.Type, match func(types.Type) bool) types.Type {
+	seen := map[string]bool{}
+	for queue := []types.Type{t}; len(queue) > 0; queue = queue[1:] {
+		t := queue[0]
+		if seen[t.String()] || isNamed(t, "net/http", "Request") || isNamed(t, "crypto/tls", "Config") {
+			continue
+		}
+		seen[t.String()] = true
+		if match(t) {
+			return t
+		}
+		switch u := t.Underlying().(type) {
+		case interface{ Elem() types.Type }:
+			queue = append(queue, u.Elem())
+		case *types.Struct:
+			for field := range u.Fields() {
+				if field.Exported() || field.Embedded() {
+					queue = append(queue, field.Type())
+				}
+			}
+		}
+	}
+	return nil
+}
+
+var errorType = types.Universe.Lookup("error").Type()
+
+func isNamed(t types.Type, path, name string) bool {
+	named, ok := types.Unalias(t).(*types.Named)
+	return ok && named.Obj().Name() == name && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == path
+}
+
+func isChan(t types.Type) bool {
+	_, ok := t.Underlying().(*types.Chan)
+	return ok
+}
+
+// isIterator reports whether t is a function that can be ranged over.
+func isIterator(t types.Type) bool {
+	sig, ok := t.Underlying().(*types.Signature)
+	if !ok || sig.Params().Len() != 1 || sig.Results().Len() != 0 {
+		return false
+	}
+	yield, ok := sig.Params().At(0).Type().Underlying().(*types.Signature)
+	return ok && yield.Results().Len() == 1 && types.Identical(yield.Results().At(0).Type(), types.Typ[types.Bool])
+}
+
+// methodsOf returns the methods of a variable of type t, those of *t included.
+func methodsOf(t types.Type) *types.MethodSet {
+	if _, isPointer := t.Underlying().(*types.Pointer); isPointer || types.IsInterface(t) {
+		return types.NewMethodSet(t)
+	}
+	return types.NewMethodSet(types.NewPointer(t))
+}
+
+func hasMethod(t types.Type, names ...string) bool {
+	methods := methodsOf(t)
+	return slices.ContainsFunc(names, func(name string) bool { return methods.Lookup(nil, name) != nil })
+}
+
+// hasIO reports whether t has the method of io.Reader or io.Writer with this name.
+func hasIO(t types.Type, name string) bool {
+	method := methodsOf(t).Lookup(nil, name)
+	if method == nil {
+		return false
+	}
+	params := method.Type().(*types.Signature).Params()
+	return params.Len() == 1 && types.Identical(params.At(0).Type(), types.NewSlice(types.Typ[types.Byte]))
+}
+
+// brief returns t for a message, on one line.
+func brief(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }

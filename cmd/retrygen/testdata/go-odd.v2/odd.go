@@ -1,0 +1,3 @@
+package odd
+
+type Box[T any] struct{ Value T }
