@@ -88,16 +88,19 @@ func usedUp(t types.Type) bool {
 // isLive reports whether a value of type t is a body, rows, a transaction, a channel,
 // an iterator or a stream, or has a method that hands one out.
 func isLive(t types.Type) bool {
-	isHandle := func(t types.Type) bool {
-		return isChan(t) || isIterator(t) || hasIO(t, "Read") || hasIO(t, "Write") || isNamed(t, "database/sql", "Row") ||
-			hasMethod(t, "Close", "Recv", "RecvMsg", "Next", "Rollback")
-	}
-	if isHandle(t) {
+	isHandle := func(t types.Type) bool { return isChan(t) || hasMethod(t, "Close") }
+	if isHandle(t) || isIterator(t) || hasIO(t, "Read") || hasMethod(t, "Recv", "RecvMsg", "Rollback") || isNamed(t, "database/sql", "Row") {
 		return true
 	}
 	for method := range methodsOf(t).Methods() {
 		sig := method.Type().(*types.Signature)
-		if method.Obj().Exported() && sig.Params().Len() == 0 && sig.Results().Len() > 0 && isHandle(sig.Results().At(0).Type()) {
+		if !method.Obj().Exported() || sig.Results().Len() == 0 {
+			continue
+		}
+		first, last := sig.Results().At(0).Type(), sig.Results().At(sig.Results().Len()-1).Type()
+		// A cursor's Next can run out, where that of an address or a date cannot.
+		isCursor := method.Obj().Name() == "Next" && (types.Identical(last, errorType) || types.Identical(last, types.Typ[types.Bool]))
+		if isCursor || sig.Params().Len() == 0 && isHandle(first) {
 			return true
 		}
 	}

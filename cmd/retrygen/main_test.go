@@ -121,18 +121,18 @@ func TestAFailedRunSaysWhyAndChangesNothing(t *testing.T) {
 		}
 	}
 	for args, want := range map[string]string{
-		"-type Store":                                           "-only is required",
+		"-type Store":                                             "-only is required",
 		"-only *":                                                 "-type is required",
-		"-type Stoer -only *":                                    "has no type Stoer; did you mean Store?",
-		"-type Store -only Get,put*":                            "-only put* matches no method (letter case counts); did you mean Put",
-		"-type Store -only * -skip Delete*":                     "-skip Delete* matches no method",
-		"-type Store -only Get Put":                             `"Put" follows no flag`,
-		"-type Store -only [":                                   "syntax error in pattern",
-		"-type Store -only Count":                           "none of the chosen methods can be retried",
-		"-type Store -only Get -o small.go":                      "was not written by retrygen",
-		"-type Store -only Get -name a-b":                       "-name is",
+		"-type Stoer -only *":                                     "has no type Stoer; did you mean Store?",
+		"-type Store -only Get,put*":                              "-only put* matches no method (letter case counts); did you mean Put",
+		"-type Store -only * -skip Delete*":                       "-skip Delete* matches no method",
+		"-type Store -only Get Put":                               `"Put" follows no flag`,
+		"-type Store -only [":                                     "syntax error in pattern",
+		"-type Store -only Count":                                 "none of the chosen methods can be retried",
+		"-type Store -only Get -o small.go":                       "was not written by retrygen",
+		"-type Store -only Get -name a-b":                         "-name is",
 		"-type Cache[int] -only *":                                "declare an alias",
-		"-type Number -only *":                                "is a constraint",
+		"-type Number -only *":                                    "is a constraint",
 		"-type example.com/user/gone.T -only *":                   "does not load",
 		"-type example.com/user/lib/internal/hidden.Base -only *": "cannot name",
 	} {
@@ -141,7 +141,7 @@ func TestAFailedRunSaysWhyAndChangesNothing(t *testing.T) {
 	for code, want := range map[string]string{
 		"func broken( {":               "does not load",
 		"type Other interface{ Gone }": "undefined: Gone",
-		"type RetryingStore int":     "pick another name with -name",
+		"type RetryingStore int":       "pick another name with -name",
 	} {
 		write(t, filepath.Join(dir, "more.go"), "package small\n"+code)
 		fails("-type Store -only Get", want)

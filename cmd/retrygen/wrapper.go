@@ -157,7 +157,7 @@ func (w *wrapper) report() string {
 		fmt.Fprintf(table, "  %s\t%s\n", m.name, m.fate())
 	}
 	_ = table.Flush() // a Builder never fails
-	if hidden := w.count(func(m *method) bool { return m.passes == errorInside }); hidden > 0 {
+	if hidden := w.count(func(m *method) bool { return m.passes == errorInside }); hidden > 1 {
 		fmt.Fprintf(&text, "%d of the methods keep their error inside their result, where no policy can see it.\n", hidden)
 		text.WriteString("To retry one, wrap a function of your own that returns that error.\n")
 	}
