@@ -17,6 +17,12 @@
 // error; [WrapFunc] takes any other by reflection. [Do] and [DoVoid] make a
 // single call.
 //
+// # Work that resumes
+//
+// [WrapReader] and [WrapSeq] carry on a download or a listing where it broke off,
+// and [WrapBatch] sends again only the items that failed. Work of your own can say
+// that it got somewhere with [Progress].
+//
 // # Which errors are retried
 //
 // [Permanent], anywhere in an error's tree, vetoes a retry. Otherwise

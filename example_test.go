@@ -7,11 +7,14 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"iter"
 	"log"
 	"log/slog"
 	"os"
+	"strings"
 	"sync/atomic"
 	"syscall"
+	"testing/iotest"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -224,4 +227,88 @@ func ExamplePolicy_Next() {
 	// again in 1m0s
 	// again in 2m0s
 	// send-email: gave up after 3 attempts (no attempts left): i/o timeout
+}
+
+func ExampleWrapReader() {
+	const text = "a long download"
+	open := func(_ context.Context, offset int64) (io.ReadCloser, error) {
+		if offset == 0 { // the first connection breaks
+			return io.NopCloser(io.MultiReader(strings.NewReader(text[:6]), iotest.ErrReader(syscall.ECONNRESET))), nil
+		}
+		return io.NopCloser(strings.NewReader(text[offset:])), nil
+	}
+
+	body, err := retry.WrapReader(open, retry.Recommended())(context.Background(), 0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer body.Close()
+	_, _ = io.Copy(os.Stdout, body)
+	// Output: a long download
+}
+
+func ExampleWrapSeq() {
+	type Order struct{ ID int }
+	ctx := context.Background()
+	// listOrders yields the orders after an ID. Its connection breaks after each one.
+	listOrders := func(_ context.Context, afterID int) iter.Seq2[Order, error] {
+		return func(yield func(Order, error) bool) {
+			if afterID < 3 && yield(Order{afterID + 1}, nil) {
+				yield(Order{}, syscall.ECONNRESET)
+			}
+		}
+	}
+
+	orders := retry.WrapSeq(listOrders, func(last Order) int { return last.ID }, retry.Recommended())
+	for order, err := range orders(ctx, 0) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(order.ID)
+	}
+	// Output:
+	// 1
+	// 2
+	// 3
+}
+
+func ExampleWrapBatch() {
+	ctx := context.Background()
+	// sendMessages loses the second message of each batch.
+	sendMessages := func(_ context.Context, messages []string) ([]retry.Result[int], error) {
+		fmt.Println("sending", messages)
+		results := make([]retry.Result[int], len(messages))
+		if len(results) > 1 {
+			results[1].Err = syscall.ECONNRESET
+		}
+		return results, nil
+	}
+
+	send := retry.WrapBatch(sendMessages, retry.Recommended())
+	results, err := send(ctx, []string{"a", "b", "c"})
+	fmt.Println(len(results), err)
+	// Output:
+	// sending [a b c]
+	// sending [b]
+	// 3 <nil>
+}
+
+func ExampleProgress() {
+	ctx, migrated := context.Background(), 0
+	migrateSome := func(context.Context) (int, error) { // ten rows, and then a failure
+		if migrated += 10; migrated < 60 {
+			return 10, syscall.ECONNRESET
+		}
+		return 10, nil
+	}
+
+	err := retry.DoVoid(ctx, retry.Recommended(), func(ctx context.Context) error {
+		rows, err := migrateSome(ctx)
+		if rows > 0 {
+			return retry.Progress(err)
+		}
+		return err
+	})
+	fmt.Println(migrated, err)
+	// Output: 60 <nil>
 }

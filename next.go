@@ -29,6 +29,9 @@ type Failure struct {
 // With a stop the wait is zero, except when an adaptive budget refuses: then it is
 // how long the call should be held before it fails (see [NewAdaptiveBudget]).
 //
+// A failure marked with [Progress] counts as a first attempt and costs no token, and
+// the caller should then count from 1 again.
+//
 // AttemptTimeout and ResetAfter are left to the caller. So is earning: call
 // [Budget.Deposit] when a first attempt succeeds, and [Budget.Reward] when a retry does.
 func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
@@ -38,7 +41,12 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	if err := f.validate(); err != nil {
 		return 0, f.rejected(err)
 	}
-	wait, reason := p.decide(&f, nil)
+	progress, err := takeProgress(f.Err)
+	f.Err = err
+	if progress != nil {
+		f.Attempt, f.Elapsed, f.LastWait = 1, 0, 0
+	}
+	wait, reason := p.decide(&f, &situation{free: progress != nil})
 	switch reason {
 	case nil:
 		return wait, nil
@@ -53,31 +61,33 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 // own error, and not an *Error.
 var errNotRetried = errors.New("not retried")
 
+// A situation is what the loop knows about a failure and a caller of Next cannot say.
+type situation struct {
+	ended      error // of the caller's context, if it is done
+	free       bool  // the attempt made progress, so its retry costs no token
+	extraSteps int   // how far the backoff is ahead of the count of attempts
+}
+
 // decide returns the wait before the next attempt, or the reason why there is
-// to be none and the wait before giving up. It is the only place where that is decided. ended is the error
-// of the caller's context, if it is done.
-func (p *Policy) decide(f *Failure, ended error) (wait time.Duration, reason error) {
-	permanent, hint := marks(f.Err)
+// to be none and the wait before giving up. It is the only place where that is decided.
+func (p *Policy) decide(f *Failure, s *situation) (wait time.Duration, reason error) {
+	permanent, marked := marks(f.Err)
 	limit := p.maxAttempts()
 	switch {
 	case limit == 1, permanent, p.RetryIf != nil && !p.RetryIf(f.Err):
 		return 0, errNotRetried
-	case ended != nil:
-		return 0, ended
+	case s.ended != nil:
+		return 0, s.ended
 	case f.Attempt >= limit && limit != Unlimited:
 		return 0, ErrAttempts
 	}
 
-	if p.RetryAfter != nil {
-		if d := p.RetryAfter(f.Err); d > 0 {
-			hint = d
-		}
-	}
+	hint := p.hintOr(f.Err, marked)
 	if hint > 0 && hint > p.maxRetryAfter() {
 		return 0, ErrRetryAfter
 	}
 
-	least, wait := p.waits(f.Attempt, f.LastWait, hint)
+	least, wait := p.waits(f.Attempt+s.extraSteps, f.LastWait, hint)
 	if reason := p.tooLate(f, least); reason != nil {
 		return 0, reason
 	}
@@ -86,13 +96,23 @@ func (p *Policy) decide(f *Failure, ended error) (wait time.Duration, reason err
 	}
 
 	// The budget comes last, so that it pays only for retries that are due.
-	if !p.Budget.Withdraw() {
+	if !s.free && !p.Budget.Withdraw() {
 		if p.Budget.adapts() {
 			return min(wait, p.maxDelay()), ErrBudget
 		}
 		return 0, ErrBudget
 	}
 	return wait, nil
+}
+
+// hintOr returns the hint that RetryAfter reads from err, or else marked.
+func (p *Policy) hintOr(err error, marked time.Duration) time.Duration {
+	if p.RetryAfter != nil {
+		if d := p.RetryAfter(err); d > 0 {
+			return d
+		}
+	}
+	return marked
 }
 
 // tooLate returns the time limit that a wait would break, or nil.

@@ -37,7 +37,7 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 		}
 		v, err = f(ctx)
 		if err != nil {
-			return loop(ctx, r, f, 0, v, err)
+			return finish(ctx, r, f, 0, v, err)
 		}
 		r.Budget.Deposit()
 		return v, nil

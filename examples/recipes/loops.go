@@ -3,37 +3,11 @@ package recipes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/robustretry/retry"
 )
-
-type stream interface {
-	Recv() (id int, err error)
-	Close() error
-}
-
-func follow(ctx context.Context, open func(ctx context.Context, after int) (stream, error), handle func(id int)) error {
-	last := 0 // outside the retry, so that each connection resumes
-	policy := retry.Policy{Name: "feed", MaxAttempts: retry.Unlimited, ResetAfter: time.Minute}
-	return retry.DoVoid(ctx, policy, func(ctx context.Context) error {
-		s, err := open(ctx, last)
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		for {
-			id, err := s.Recv()
-			if err != nil {
-				return fmt.Errorf("after item %d: %w", last, err)
-			}
-			handle(id)
-			last = id
-		}
-	})
-}
 
 var errPending = errors.New("job is still running")
 

@@ -3,11 +3,9 @@ package recipes
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -38,38 +36,6 @@ func TestAPaymentWhoseReplyIsLostIsChargedOnce(t *testing.T) {
 	if err := b.pay(t.Context(), 250); err != nil || charges.Load() != 2 {
 		t.Fatalf("a second payment: got %v and %d charges; want nil and 2", err, charges.Load())
 	}
-}
-
-// hourLong yields two items, an hour apart, and drops.
-type hourLong struct{ last, sent int }
-
-func (*hourLong) Close() error { return nil }
-
-func (s *hourLong) Recv() (int, error) {
-	if s.sent == 2 {
-		return 0, io.EOF
-	}
-	time.Sleep(time.Hour)
-	s.sent++
-	return s.last + s.sent, nil
-}
-
-func TestFollowResumesAndItsBackoffRestarts(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		var got []int
-		start := time.Now()
-		err := follow(ctx, func(_ context.Context, after int) (stream, error) { return &hourLong{last: after}, nil }, func(id int) {
-			if got = append(got, id); len(got) == 12 {
-				cancel()
-			}
-		})
-		waited := time.Since(start) - 12*time.Hour
-		if !errors.Is(err, context.Canceled) || !slices.Equal(got, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}) || waited > 6*time.Second {
-			t.Errorf("got %v and items %v, having waited %v over five reconnections", err, got, waited)
-		}
-	})
 }
 
 func TestAwaitPollsQuietly(t *testing.T) {

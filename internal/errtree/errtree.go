@@ -4,7 +4,10 @@
 // non-nil error, and it never returns from an error that unwraps to itself.
 package errtree
 
-import "reflect"
+import (
+	"io"
+	"reflect"
+)
 
 const (
 	// A walk remembers where it has been only after this many wrappers, so
@@ -58,6 +61,8 @@ func ask(match func(error) bool, err error) bool {
 // unwrap returns the one error that err wraps, or the several.
 func unwrap(err error) (branches []error, next error) {
 	switch e := err.(type) {
+	case *notEOF:
+		return nil, e.err
 	case interface{ Unwrap() error }:
 		defer func() { _ = recover() }()
 		return nil, e.Unwrap()
@@ -158,4 +163,23 @@ func isComparable(err error) bool {
 func TimedOut(err error) bool {
 	t, ok := err.(interface{ Timeout() bool })
 	return ok && t.Timeout()
+}
+
+// NotEOF returns err so that errors.Is finds io.ErrUnexpectedEOF in the place of any
+// io.EOF, which a reader's caller would take for a clean end.
+func NotEOF(err error) error {
+	if !Is(err, io.EOF) {
+		return err
+	}
+	return &notEOF{err}
+}
+
+// notEOF has no Unwrap, so package errors sees only what Is and As let through.
+type notEOF struct{ err error }
+
+func (e *notEOF) Error() string      { return e.err.Error() }
+func (e *notEOF) As(target any) bool { return Assign(e.err, target) }
+
+func (e *notEOF) Is(target error) bool {
+	return target == io.ErrUnexpectedEOF || target != io.EOF && Is(e.err, target)
 }

@@ -74,3 +74,7 @@ func get(h Header, name string) string {
 // ErrAnswer is what retryhttp's attempt returns for an answer such as 404. The
 // call ends as a success, but a budget earns only what an answer does.
 var ErrAnswer = errors.New("the server has answered")
+
+// Earned is a context key. retryhttp sets it for a body that resumes, whose request
+// has already earned from the budget.
+type Earned struct{}
