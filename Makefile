@@ -57,7 +57,7 @@ vet: ## Run go vet in every module, and in the published ones for Windows, macOS
 
 # The rounds are interleaved, so that a noisy moment hits every contestant alike.
 bench: ## Compare the decorators with a loop written by hand
-	@for i in $$(seq $(COUNT)); do for m in . examples/generated; do go -C $$m test -run '^$$' -bench . -benchtime 50ms .; done; done | $(BENCHSTAT) -table .name -row /impl -
+	@for i in $$(seq $(COUNT)); do for m in . retryhttp examples/generated; do go -C $$m test -run '^$$' -bench . -benchtime 50ms .; done; done | $(BENCHSTAT) -table .name -row /impl -
 
 bench-peers: ## Compare with other retry libraries
 	@cd integration && bin=$$(mktemp) && trap 'rm -f $$bin' EXIT && go test -c -o $$bin && \

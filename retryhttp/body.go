@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -20,10 +21,17 @@ type responseBody struct {
 	ctx    *flightContext
 	upload *upload // to take back on Close, or nil
 	unsafe bool    // a failed read must not make a policy send the request afresh
+
+	stallTimeout time.Duration
+	stallTimer   *time.Timer
+	stalled      bool
 }
 
 // install puts b in the place of resp's body.
-func (b *responseBody) install(resp *http.Response) {
+func (b *responseBody) install(resp *http.Response, stallTimeout time.Duration) {
+	if resp.StatusCode != http.StatusSwitchingProtocols {
+		b.stallTimeout = stallTimeout
+	}
 	b.ReadCloser, resp.Body = resp.Body, b
 	if conn, ok := b.ReadCloser.(io.Writer); ok {
 		resp.Body = upgradedBody{b, conn}
@@ -31,11 +39,42 @@ func (b *responseBody) install(resp *http.Response) {
 }
 
 func (b *responseBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
+	n, err := b.timedRead(p)
 	if b.unsafe && err != nil && err != io.EOF {
 		err = unsafeToRepeat(err)
 	}
 	return n, err
+}
+
+func (b *responseBody) timedRead(p []byte) (int, error) {
+	switch {
+	case b.stallTimeout == 0:
+		return b.ReadCloser.Read(p)
+	case b.stalled:
+		return 0, b.stallError()
+	case b.stallTimer == nil:
+		b.stallTimer = time.AfterFunc(b.stallTimeout, b.interrupt)
+	default:
+		b.stallTimer.Reset(b.stallTimeout)
+	}
+	n, err := b.ReadCloser.Read(p)
+	if !b.stallTimer.Stop() {
+		b.stalled = true
+		err = b.stallError()
+	}
+	return n, err
+}
+
+func (b *responseBody) stallError() error {
+	return fmt.Errorf("no bytes within the StallTimeout of %v: %w", b.stallTimeout, context.DeadlineExceeded)
+}
+
+// interrupt ends a Read that is blocked, by whichever means are safe.
+func (b *responseBody) interrupt() {
+	b.ctx.cancel()
+	if closesDuringRead(b.ReadCloser) {
+		_ = b.ReadCloser.Close()
+	}
 }
 
 func (b *responseBody) Close() error {

@@ -3,6 +3,7 @@ package retryhttp_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -86,4 +87,19 @@ func ExamplePerHost() {
 	client := &http.Client{Transport: &retryhttp.Transport{PolicyFor: retryhttp.PerHost(retry.Recommended)}}
 	fmt.Println(text(client.Get(server.URL)))
 	// Output: 200 hello
+}
+
+func ExampleTransport_resume() {
+	server := httptest.NewServer(cutAfter(4000, whole)) // every connection breaks after 4,000 bytes
+	defer server.Close()
+
+	client := &http.Client{Transport: &retryhttp.Transport{
+		Policy:       retry.Recommended(),
+		Resume:       true,
+		StallTimeout: 30 * time.Second,
+	}}
+	resp := must(client.Get(server.URL))
+	defer resp.Body.Close()
+	fmt.Println(io.Copy(io.Discard, resp.Body))
+	// Output: 10000 <nil>
 }

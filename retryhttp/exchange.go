@@ -90,7 +90,7 @@ func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error
 	// Most first attempts need nothing of a flight. net/http's own transport lets
 	// Close end a read that stalls, where any other needs a context to cancel.
 	_, standard := base.(*http.Transport)
-	if standard && !x.started && !traced && !retire && timeout == 0 && x.upload == nil {
+	if standard && !x.started && !traced && !retire && timeout == 0 && x.upload == nil && !x.t.Resume && x.t.StallTimeout == 0 {
 		x.started = true
 		return roundTrip(base, x.req)
 	}
@@ -110,7 +110,7 @@ func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error
 		x.upload.loan.revoke()
 	}
 	if err == nil {
-		f.body.install(resp)
+		f.body.install(resp, x.t.StallTimeout)
 	}
 	return resp, err
 }
@@ -157,15 +157,8 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 func (x *exchange) judge(resp *http.Response, proof *delivery) bool {
 	x.retire = false
 	x.delivered = x.delivered || proof.replayed()
-	var wanted bool
-	switch {
-	case x.t.RetryStatus != nil:
-		wanted = x.t.RetryStatus(resp)
-	case resp.StatusCode == http.StatusConflict && x.keyInUse():
-		wanted = true
-	default:
-		wanted = response.Retryable(resp.StatusCode, resp.Header)
-	}
+	inProgress := x.t.RetryStatus == nil && resp.StatusCode == http.StatusConflict && x.keyInUse()
+	wanted := inProgress || x.t.wantsStatus(resp)
 	failed := wanted || resp.StatusCode >= http.StatusBadRequest
 	x.noteResponse(resp, wanted, failed && x.t.NotApplied != nil && x.t.NotApplied(resp))
 	return wanted && !response.SaysStop(resp.Header)
@@ -183,10 +176,10 @@ func (x *exchange) retryIf(err error) bool {
 	case x.stuck || err == response.ErrAnswer || !x.wants(err):
 		return false
 	case x.delivered && !x.idempotent:
-		x.logRefusal(slog.LevelInfo, "the request may have been applied, and is not idempotent", err)
+		logRefusal(x.req.Context(), x.policy.Logger, slog.LevelInfo, x.name(), "the request may have been applied, and is not idempotent", err)
 		return false
 	case !x.upload.replayable():
-		x.logRefusal(slog.LevelWarn, "the request's body cannot be read again; set GetBody", err)
+		logRefusal(x.req.Context(), x.policy.Logger, slog.LevelWarn, x.name(), "the request's body cannot be read again; set GetBody", err)
 		return false
 	}
 	return true
@@ -206,9 +199,8 @@ func (x *exchange) wants(err error) bool {
 	}
 }
 
-func (x *exchange) logRefusal(level slog.Level, reason string, err error) {
-	logger := cmp.Or(x.policy.Logger, slog.Default())
-	logger.LogAttrs(x.req.Context(), level, "not retrying", slog.String("name", x.name()), slog.String("reason", reason),
+func logRefusal(ctx context.Context, logger *slog.Logger, level slog.Level, name, reason string, err error) {
+	cmp.Or(logger, slog.Default()).LogAttrs(ctx, level, "not retrying", slog.String("name", name), slog.String("reason", reason),
 		slog.Any("error", err), slog.String("error_type", retry.Event{Err: err}.ErrorType()))
 }
 
@@ -225,66 +217,5 @@ func (x *exchange) observe(ctx context.Context, e retry.Event) {
 	}
 	if x.policy.Observer != nil {
 		x.policy.Observer(ctx, e)
-	}
-}
-
-// handOver returns the latest response, prepared for the caller. stop is the
-// policy's error, if the response was one to retry.
-func (x *exchange) handOver(stop error) *http.Response {
-	resp := x.resp
-	x.resp = nil
-	failed := stop != nil || resp.StatusCode >= http.StatusMultipleChoices
-	if failed {
-		x.verdict(resp, stop).attach(resp)
-	}
-	f := x.flight
-	if f == nil {
-		return resp
-	}
-
-	f.body.unsafe = x.unsafeAfresh()
-	if resp.Request == &f.req {
-		resp.Request = x.req // whose context outlives the body
-	} else if resp.Request != nil {
-		resp.Request = resp.Request.WithContext(x.req.Context())
-	}
-	switch {
-	case x.upload == nil:
-	case repeatsElsewhere(resp.StatusCode):
-		x.upload.abandon() // the client is about to call GetBody
-	default:
-		x.upload.end()
-		if failed {
-			f.body.upload = x.upload
-		}
-	}
-	x.upload = nil
-	return resp
-}
-
-func (x *exchange) verdict(resp *http.Response, stop error) verdict {
-	v := verdictOn(resp) // Base may be a Transport too
-	v.permanent = v.permanent || x.unsafeAfresh()
-	v.delivered = v.delivered || x.delivered
-	if x.ownKey != "" {
-		v.key = x.ownKey
-	}
-	if gaveUp, ok := stop.(*retry.Error); ok {
-		v.gaveUp = gaveUp
-	}
-	return v
-}
-
-// release closes what the caller has not been handed. It also runs after a panic.
-func (x *exchange) release() {
-	if x.resp != nil {
-		_ = x.resp.Body.Close()
-	}
-	switch {
-	case x.req == nil:
-	case !x.started && x.req.Body != nil:
-		_ = x.req.Body.Close()
-	case x.upload != nil:
-		x.upload.abandon()
 	}
 }

@@ -13,9 +13,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/response"
 )
 
 // A Transport is an [http.RoundTripper] with retries. The zero value works. It is
@@ -60,6 +62,19 @@ type Transport struct {
 	// still be one to retry. It must leave the body unread. Nil means that no
 	// response proves it.
 	NotApplied func(*http.Response) bool
+
+	// Resume makes a download that is cut carry on where it stopped, under the
+	// same policy. It applies to a 200 or 206 response to a GET that has a strong
+	// ETag, unless net/http decompressed it.
+	//
+	// Where it cannot go on safely, as when the file has changed, Read returns the
+	// error that cut the body, so that a policy further out may start again.
+	Resume bool
+
+	// StallTimeout is the longest that one Read of a response's body may block. It
+	// then fails with a timeout, or resumes. It does not apply to a 101 response.
+	// Zero means no limit.
+	StallTimeout time.Duration
 }
 
 // NewClient returns a client that retries under p, over [http.DefaultTransport].
@@ -94,7 +109,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	// Fast path: when nothing times or watches the call, the first attempt is made
 	// here. If it succeeds, x stays on the stack and no closure or name is made.
 	p, ctx := &x.policy, req.Context()
-	if p.Observer == nil && p.MaxElapsed == 0 && p.ResetAfter == 0 && ctx.Err() == nil && p.Validate() == nil {
+	if p.Observer == nil && p.MaxElapsed == 0 && p.ResetAfter == 0 && ctx.Err() == nil && p.Validate() == nil && t.StallTimeout >= 0 {
 		if x.attempt(ctx) == nil {
 			p.Budget.Deposit()
 			return x.handOver(nil), nil
@@ -109,6 +124,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // run makes the attempts under the policy, and returns what RoundTrip does.
 func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 	defer x.release()
+	if x.t.StallTimeout < 0 {
+		return nil, fmt.Errorf("retryhttp: StallTimeout is %v, want 0 or more", x.t.StallTimeout)
+	}
 	p := x.policy
 	p.RetryIf, p.Observer, p.Name = x.retryIf, x.observe, x.name()
 	p.AttemptTimeout = min(p.AttemptTimeout, 0) // a flight times itself; a negative value stays, to be refused
@@ -128,6 +146,14 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 // CloseIdleConnections calls that method of Base, if it has one.
 func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.Base}).CloseIdleConnections()
+}
+
+// wantsStatus reports whether resp is one to retry, if a retry is safe.
+func (t *Transport) wantsStatus(resp *http.Response) bool {
+	if t.RetryStatus != nil {
+		return t.RetryStatus(resp)
+	}
+	return response.Retryable(resp.StatusCode, resp.Header)
 }
 
 func (t *Transport) base() http.RoundTripper {

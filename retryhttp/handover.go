@@ -1,0 +1,71 @@
+package retryhttp
+
+import (
+	"net/http"
+
+	"github.com/robustretry/retry"
+)
+
+// handOver returns the latest response, prepared for the caller. stop is the
+// policy's error, if the response was one to retry.
+func (x *exchange) handOver(stop error) *http.Response {
+	resp := x.resp
+	x.resp = nil
+	failed := stop != nil || resp.StatusCode >= http.StatusMultipleChoices
+	if failed {
+		x.verdict(resp, stop).attach(resp)
+	}
+	f := x.flight
+	if f == nil {
+		return resp
+	}
+
+	f.body.unsafe = x.unsafeAfresh()
+	if resp.Request == &f.req {
+		resp.Request = x.req // whose context outlives the body
+	} else if resp.Request != nil {
+		resp.Request = resp.Request.WithContext(x.req.Context())
+	}
+	switch {
+	case x.upload == nil:
+	case repeatsElsewhere(resp.StatusCode):
+		x.upload.abandon() // the client is about to call GetBody
+	default:
+		x.upload.end()
+		if failed {
+			f.body.upload = x.upload
+		}
+	}
+	x.upload = nil
+	if x.t.Resume && stop == nil {
+		x.makeResumable(resp)
+	}
+	return resp
+}
+
+func (x *exchange) verdict(resp *http.Response, stop error) verdict {
+	v := verdictOn(resp) // Base may be a Transport too
+	v.permanent = v.permanent || x.unsafeAfresh()
+	v.delivered = v.delivered || x.delivered
+	if x.ownKey != "" {
+		v.key = x.ownKey
+	}
+	if gaveUp, ok := stop.(*retry.Error); ok {
+		v.gaveUp = gaveUp
+	}
+	return v
+}
+
+// release closes what the caller has not been handed. It also runs after a panic.
+func (x *exchange) release() {
+	if x.resp != nil {
+		_ = x.resp.Body.Close()
+	}
+	switch {
+	case x.req == nil:
+	case !x.started && x.req.Body != nil:
+		_ = x.req.Body.Close()
+	case x.upload != nil:
+		x.upload.abandon()
+	}
+}
