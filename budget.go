@@ -123,6 +123,14 @@ func (b *Budget) refill(extra int64) {
 	}
 }
 
+// fill returns the share of its burst that b holds, or 0 for a nil budget.
+func (b *Budget) fill() float64 {
+	if b == nil {
+		return 0
+	}
+	return float64(b.burst-b.spent.Load()) / float64(b.burst)
+}
+
 // sameKind reports whether two budgets were made alike.
 func (b *Budget) sameKind(other *Budget) bool {
 	return b != nil && other != nil && b.burst == other.burst && b.earned == other.earned && b.adaptive == other.adaptive

@@ -6,6 +6,8 @@ import (
 
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/response"
+	"github.com/robustretry/retry/internal/serving"
+	"github.com/robustretry/retry/internal/signals"
 )
 
 // A call is the state of one call's loop. It does not point to its retrier,
@@ -19,6 +21,10 @@ type call struct {
 
 	restarted int   // the retries that a batch's count has left out and its backoff has not
 	paidFor   error // the failure before the latest retry that cost a token
+
+	remoteRetries int           // the retries of remote failures, since the count last restarted
+	remote        bool          // the latest failure is one that the signals apply to
+	facts         signals.Facts // about that failure
 
 	timer    *time.Timer
 	contexts []retryContext // for the next few retries
@@ -38,11 +44,12 @@ func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason e
 	progress, err := takeProgress(*failure)
 	*failure = err
 	s := situation{free: progress != nil}
+	restarts := s.free || r.ResetAfter > 0 && clock()-c.began-c.startedAt >= r.ResetAfter
 	switch {
 	case progress != nil && progress.partial:
 		c.restarted += c.Attempt - 1
-		c.Attempt = 1
-	case progress != nil || r.ResetAfter > 0 && clock()-c.began-c.startedAt >= r.ResetAfter:
+		c.Attempt, c.remoteRetries = 1, 0
+	case restarts:
 		c.restart(r)
 	}
 	s.extraSteps = c.restarted
@@ -55,6 +62,7 @@ func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason e
 	}
 	c.readLimits(ctx, r)
 	c.Err = err
+	s.ruling = c.applySignals(ctx, r, restarts)
 	c.LastWait, reason = r.decide(&c.Failure, &s)
 	if reason == nil && !s.free {
 		c.paidFor = err
@@ -62,9 +70,20 @@ func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason e
 	return reason
 }
 
+// applySignals returns what the rules across services say about the latest failure.
+// They say nothing if it is not remote, or if it restarts the count.
+func (c *call) applySignals(ctx context.Context, r *retrier, restarts bool) signals.Ruling {
+	remote, serverStop := hear(c.Err)
+	c.remote, c.facts = remote && !restarts, signals.Facts{}
+	if c.remote {
+		c.facts = signals.Facts{CallerRetries: serving.From(ctx).CallerRetries(), BudgetFill: r.Budget.fill(), ServerStop: serverStop}
+	}
+	return signals.Rule(c.facts)
+}
+
 // restart makes the latest attempt count as a first one.
 func (c *call) restart(r *retrier) {
-	c.Attempt, c.LastWait, c.restarted = 1, 0, 0
+	c.Attempt, c.LastWait, c.restarted, c.remoteRetries = 1, 0, 0, 0
 	if r.MaxElapsed > 0 {
 		c.resetAt = clock() - c.began
 	}
@@ -135,6 +154,10 @@ func (c *call) earn(r *retrier) {
 
 // stop ends a call whose last attempt returned err, and returns the caller's error.
 func (c *call) stop(ctx context.Context, r *retrier, reason, err error) error {
+	if c.remote {
+		c.facts.Retried = c.remoteRetries > 0
+		tellCaller(ctx, c.facts, reason)
+	}
 	if reason == errNotRetried {
 		return c.passOn(ctx, r, err)
 	}
@@ -171,7 +194,10 @@ func (c *call) advance(ctx context.Context, r *retrier) context.Context {
 	}
 	next := &c.contexts[0]
 	c.contexts = c.contexts[1:]
-	next.Context, next.retries = ctx, c.Attempt
+	if c.remote {
+		c.remoteRetries++
+	}
+	next.Context, next.retries, next.remoteRetries = ctx, c.Attempt, c.remoteRetries
 	c.Attempt = min(c.Attempt, Unlimited-1) + 1
 	return next
 }

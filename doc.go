@@ -42,6 +42,8 @@
 // multiplying attempts, the outer RetryIf must reject errors for which
 // [IsExhausted] is true, as IsRetryable does.
 //
+// Across services, [Serving] keeps them from multiplying too.
+//
 // # Composing
 //
 // [Middleware] makes a policy a layer, and [Chain] stacks it with circuit

@@ -27,6 +27,15 @@ var (
 
 	// ErrBudget means that [Policy.Budget] was empty.
 	ErrBudget = errors.New("this client's own retry budget is empty, which is not a limit of the server")
+
+	// ErrCallerRetrying means that the request being served is itself a retry, so
+	// the retrying is left to its caller (see [Serving]).
+	ErrCallerRetrying = errors.New("the request being served is itself a retry")
+
+	// ErrServerStop means that the server asked for no retry, as one does when it
+	// has spent retries of its own (see [Serving]). A client of another protocol
+	// can pass that on by returning an error that matches it.
+	ErrServerStop = errors.New("the server asked for no retry")
 )
 
 type deadlineError struct{}
@@ -47,8 +56,8 @@ type Error struct {
 	Attempts int
 
 	// Reason is [ErrAttempts], [ErrRetryAfter], [ErrElapsed], [ErrDeadline],
-	// [ErrBudget], or an error that matches both the Err and the
-	// [context.Cause] of the caller's context.
+	// [ErrBudget], [ErrCallerRetrying], [ErrServerStop], or an error that matches
+	// both the Err and the [context.Cause] of the caller's context.
 	Reason error
 
 	// Err is the last failure.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/serving"
+	"github.com/robustretry/retry/internal/signals"
 )
 
 // Hedging says when [Hedge] starts further attempts.
@@ -126,7 +128,7 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 		case <-ticker.C:
 			if r.started == r.MaxAttempts {
 				ticker.Stop()
-			} else if ctx.Err() == nil && r.Budget.Withdraw() {
+			} else if ctx.Err() == nil && r.mayHedge(ctx) && r.Budget.Withdraw() {
 				go r.attempt(ctx, f, true, outcomes)
 				r.reportHedge(caller)
 				r.started++
@@ -150,6 +152,11 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 	}
 }
 
+// mayHedge is false while the request being served is itself a retry.
+func (r *race[T]) mayHedge(ctx context.Context) bool {
+	return !signals.Rule(signals.Facts{CallerRetries: serving.From(ctx).CallerRetries(), BudgetFill: r.Budget.fill()}).CallerRetrying
+}
+
 // finish ends a call whose outcome is err, and returns the caller's error.
 func (r *race[T]) finish(ctx context.Context, err error) error {
 	if err == nil {
@@ -161,6 +168,9 @@ func (r *race[T]) finish(ctx context.Context, err error) error {
 		r.observe(ctx, EventSuccess, nil)
 		return nil
 	}
+	_, serverStop := hear(err)
+	tellCaller(ctx, signals.Facts{ServerStop: serverStop}, errNotRetried)
+
 	// With no classifier to ask, only a status can show that a failure is an answer.
 	if said := clienterr.Read(err); r.Budget.adapts() && (said.Status != 0 || said.GRPC.Code != 0) && ctx.Err() == nil && isAnswer(err) {
 		r.Budget.answered(r.hedgeWon)

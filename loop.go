@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/robustretry/retry/internal/response"
+	"github.com/robustretry/retry/internal/serving"
 )
 
 // loop takes the outcome of an attempt, and retries until an attempt succeeds or
@@ -108,11 +109,11 @@ type retriesKey struct{}
 // because f may keep it. context.WithValue would cost two allocations a retry.
 type retryContext struct {
 	context.Context
-	retries int
+	retries, remoteRetries int
 }
 
 func (c *retryContext) Value(key any) any {
-	if key == (retriesKey{}) {
+	if key == (retriesKey{}) || key == (serving.CountKey{}) {
 		return c
 	}
 	return c.Context.Value(key)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/robustretry/retry/internal/signals"
 )
 
 // A Failure describes a failed attempt to [Policy.Next].
@@ -23,8 +25,8 @@ type Failure struct {
 // wait and a nil stop. Otherwise stop is f.Err itself, if that is [Permanent],
 // RetryIf refuses it or MaxAttempts is 1; or else an [*Error] with the first
 // of these reasons that applies: [ErrAttempts], [ErrRetryAfter], [ErrElapsed],
-// [ErrDeadline], [ErrBudget]. If p or f is invalid, stop says why and wraps
-// f.Err.
+// [ErrDeadline], [ErrBudget]. If the server has asked for no retry, the reason is
+// [ErrServerStop]. If p or f is invalid, stop says why and wraps f.Err.
 //
 // With a stop the wait is zero, except when an adaptive budget refuses: then it is
 // how long the call should be held before it fails (see [NewAdaptiveBudget]).
@@ -43,10 +45,14 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	}
 	progress, err := takeProgress(f.Err)
 	f.Err = err
-	if progress != nil {
+	s := situation{free: progress != nil}
+	if s.free {
 		f.Attempt, f.Elapsed, f.LastWait = 1, 0, 0
+	} else {
+		_, serverStop := hear(err)
+		s.ruling = signals.Rule(signals.Facts{ServerStop: serverStop})
 	}
-	wait, reason := p.decide(&f, &situation{free: progress != nil})
+	wait, reason := p.decide(&f, &s)
 	switch reason {
 	case nil:
 		return wait, nil
@@ -66,6 +72,7 @@ type situation struct {
 	ended      error // of the caller's context, if it is done
 	free       bool  // the attempt made progress, so its retry costs no token
 	extraSteps int   // how far the backoff is ahead of the count of attempts
+	ruling     signals.Ruling
 }
 
 // decide returns the wait before the next attempt, or the reason why there is
@@ -74,12 +81,18 @@ func (p *Policy) decide(f *Failure, s *situation) (wait time.Duration, reason er
 	permanent, marked := marks(f.Err)
 	limit := p.maxAttempts()
 	switch {
+	case s.ruling.ServerStop && p.keepsItsError(f.Err):
+		return 0, errNotRetried
+	case s.ruling.ServerStop:
+		return 0, ErrServerStop
 	case limit == 1, permanent, p.RetryIf != nil && !p.RetryIf(f.Err):
 		return 0, errNotRetried
 	case s.ended != nil:
 		return 0, s.ended
 	case f.Attempt >= limit && limit != Unlimited:
 		return 0, ErrAttempts
+	case s.ruling.CallerRetrying:
+		return 0, ErrCallerRetrying
 	}
 
 	hint := p.hintOr(f.Err, marked)

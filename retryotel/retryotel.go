@@ -9,8 +9,8 @@
 // retry.outcome is success, failure (an error that was not retried) or give_up.
 // error.type is [retry.Event.ErrorType], as in the log, and is absent on success.
 // retry.reason comes only with give_up, and is attempts,
-// retry_after, elapsed, deadline, budget, canceled or deadline_exceeded. No
-// attribute holds an error's text.
+// retry_after, elapsed, deadline, budget, caller_retrying, server_stop, canceled or
+// deadline_exceeded. No attribute holds an error's text.
 package retryotel
 
 import (
@@ -112,6 +112,10 @@ func reason(err error) string {
 		return "deadline"
 	case retry.ErrBudget:
 		return "budget"
+	case retry.ErrCallerRetrying:
+		return "caller_retrying"
+	case retry.ErrServerStop:
+		return "server_stop"
 	}
 	if retry.Is(context.Canceled)(err) {
 		return "canceled"

@@ -114,6 +114,7 @@ func TestMetrics(t *testing.T) {
 func TestReasons(t *testing.T) {
 	for want, reason := range map[string]error{
 		"retry_after": retry.ErrRetryAfter, "elapsed": retry.ErrElapsed, "deadline": retry.ErrDeadline, "budget": retry.ErrBudget,
+		"caller_retrying": retry.ErrCallerRetrying, "server_stop": retry.ErrServerStop,
 		"deadline_exceeded": context.DeadlineExceeded,
 		"canceled":          fmt.Errorf("%w: %w", context.Canceled, retry.ErrAttempts), // a sibling's failure as the cause
 	} {
