@@ -1,6 +1,7 @@
-// Package retrygrpc retries gRPC calls, as client interceptors.
+// Package retrygrpc retries gRPC calls, as client interceptors. Its server
+// interceptors keep retries from multiplying across services.
 //
-// The interceptors honour the grpc-retry-pushback-ms trailer and the RetryInfo
+// The client interceptors honour the grpc-retry-pushback-ms trailer and the RetryInfo
 // detail, and send grpc-previous-rpc-attempts. After giving up, the status is
 // exactly the server's, and [errors.As] still finds the [*retry.Error]. If the
 // caller's context ended, the code is Canceled or DeadlineExceeded.
@@ -78,7 +79,7 @@ func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInte
 		callers, _ := ctx.Deadline()
 		return do(ctx, p, func(ctx context.Context) (trailer metadata.MD, err error) {
 			reconnect(ctx, cc)
-			err = invoke(withAttemptCount(ctx), method, req, reply, cc, append(slices.Clip(opts), grpc.Trailer(&trailer))...)
+			err = invoke(withCounts(ctx), method, req, reply, cc, append(slices.Clip(opts), grpc.Trailer(&trailer))...)
 			// The clock is asked, because the server's reply may beat the context's timer.
 			if deadline, _ := ctx.Deadline(); !deadline.Equal(callers) && status.Code(err) == codes.DeadlineExceeded && !time.Now().Before(deadline) {
 				err = &timeoutError{status.Convert(err)}
@@ -134,13 +135,19 @@ func reconnect(ctx context.Context, cc *grpc.ClientConn) {
 
 const attemptsHeader = "grpc-previous-rpc-attempts"
 
-func withAttemptCount(ctx context.Context) context.Context {
-	retries := retry.Retries(ctx)
-	if retries == 0 {
+// withCounts tells the server which try this is.
+func withCounts(ctx context.Context) context.Context {
+	retries, remote := retry.Retries(ctx), retry.RemoteRetries(ctx)
+	if retries == 0 && remote == 0 {
 		return ctx
 	}
 	md, _ := metadata.FromOutgoingContext(ctx)
 	md = md.Copy() // which is never nil
-	md.Set(attemptsHeader, strconv.Itoa(retries))
+	if retries > 0 {
+		md.Set(attemptsHeader, strconv.Itoa(retries))
+	}
+	if remote > 0 {
+		md.Set(countKey, strconv.Itoa(remote))
+	}
 	return metadata.NewOutgoingContext(ctx, md)
 }

@@ -50,7 +50,7 @@ func TestTheStatusIsExactlyTheServers(t *testing.T) {
 			{"a hint passes the deadline", withRetryInfo(time.Minute), nil, 1, retry.ErrDeadline},
 			{"another code", status.Error(codes.NotFound, "no"), []string{pushback, "1"}, 1, nil},
 			{"the server's own deadline", status.Error(codes.DeadlineExceeded, "no"), nil, 1, nil},
-			{"negative pushback", errUnavailable, []string{pushback, "-1"}, 1, nil},
+			{"negative pushback", errUnavailable, []string{pushback, "-1"}, 1, retry.ErrServerStop},
 			{"unreadable pushback", errUnavailable, []string{pushback, "1s"}, 1, nil},
 			{"repeated pushback", errUnavailable, []string{pushback, "1", pushback, "1"}, 1, nil},
 		} {

@@ -76,6 +76,9 @@ const pushbackTrailer = "grpc-retry-pushback-ms"
 func withHints(err error, trailer metadata.MD) error {
 	hint := RetryAfter(err)
 	if values := trailer.Get(pushbackTrailer); len(values) > 0 {
+		if slices.ContainsFunc(values, isNegative) && IsRetryable(err) {
+			return serverStop{retry.Permanent(err)}
+		}
 		ms, parseErr := strconv.ParseInt(strings.TrimSpace(values[0]), 10, 32)
 		if parseErr != nil || ms < 0 || len(values) > 1 {
 			return retry.Permanent(err)
@@ -87,6 +90,17 @@ func withHints(err error, trailer metadata.MD) error {
 	}
 	return err
 }
+
+func isNegative(pushback string) bool {
+	ms, err := strconv.Atoi(strings.TrimSpace(pushback))
+	return err == nil && ms < 0
+}
+
+// A serverStop makes the policy give up with ErrServerStop.
+type serverStop struct{ error }
+
+func (e serverStop) Unwrap() error      { return e.error }
+func (serverStop) Is(target error) bool { return target == retry.ErrServerStop }
 
 type hasStatus interface {
 	error

@@ -34,7 +34,7 @@ func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientIn
 		}
 		s := &stream{ctx: ctx, policy: p, timeout: p.AttemptTimeout, dial: func(ctx context.Context) (grpc.ClientStream, error) {
 			reconnect(ctx, cc)
-			return streamer(withAttemptCount(ctx), desc, cc, method, opts...)
+			return streamer(withCounts(ctx), desc, cc, method, opts...)
 		}}
 		s.policy.AttemptTimeout = 0 // the policy's would end the stream as the attempt returns
 		if a := s.open(ctx); a.err != nil && ctx.Err() != nil {

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/response"
 )
 
 const maxErrorBody = 4 << 10
@@ -14,7 +17,8 @@ const maxErrorBody = 4 << 10
 // returns an error that holds a [*StatusError].
 //
 // If a [Transport] has already given up on the response, the error says so (see
-// [retry.IsExhausted]), so that retries do not multiply. If the request may have
+// [retry.IsExhausted]), so that retries do not multiply. So it does, with
+// [retry.ErrServerStop], if the server has asked for no retry. If the request may have
 // been applied and is not safe to send afresh, the error is [retry.Permanent].
 func Check(resp *http.Response) error {
 	if resp.StatusCode < http.StatusBadRequest {
@@ -30,6 +34,9 @@ func Check(resp *http.Response) error {
 		}
 	}
 	v := verdictOn(resp)
+	if v.gaveUp == nil && RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header) {
+		v.gaveUp = &retry.Error{Name: describe(resp.Request), Attempts: 1, Reason: retry.ErrServerStop}
+	}
 	if v.gaveUp != nil {
 		return v.err(status) // which has the Transport's name for the request
 	}

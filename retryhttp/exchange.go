@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -90,13 +91,17 @@ func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error
 	// Most first attempts need nothing of a flight. net/http's own transport lets
 	// Close end a read that stalls, where any other needs a context to cancel.
 	_, standard := base.(*http.Transport)
-	if standard && !x.started && !traced && !retire && timeout == 0 && x.upload == nil && !x.t.Resume && x.t.StallTimeout == 0 {
+	count := retry.RemoteRetries(ctx)
+	if standard && !x.started && !traced && !retire && count == 0 && timeout == 0 && x.upload == nil && !x.t.Resume && x.t.StallTimeout == 0 {
 		x.started = true
 		return roundTrip(base, x.req)
 	}
 
 	f := newFlight(ctx, x.req)
 	f.req.Close = f.req.Close || retire && f.req.Header.Get("Upgrade") == ""
+	if count > largest(f.req.Header[countHeader]) {
+		f.req.Header = cloneWith(f.req.Header, countHeader, strconv.Itoa(count))
+	}
 	if err := x.supplyBody(ctx, &f.req); err != nil {
 		x.stuck = true
 		if err == ctx.Err() {
@@ -161,7 +166,8 @@ func (x *exchange) judge(resp *http.Response, proof *delivery) bool {
 	wanted := inProgress || x.t.wantsStatus(resp)
 	failed := wanted || resp.StatusCode >= http.StatusBadRequest
 	x.noteResponse(resp, wanted, failed && x.t.NotApplied != nil && x.t.NotApplied(resp))
-	return wanted && !response.SaysStop(resp.Header)
+	// The policy has to see a server's "stop", to pass it on, whatever RetryStatus says.
+	return wanted || RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header)
 }
 
 // keyInUse reports whether an earlier attempt may have delivered this request's
@@ -191,7 +197,7 @@ func (x *exchange) wants(err error) bool {
 	case x.resp != nil:
 		// The status is one to retry, unless Base is a Transport too and has
 		// already given up on it.
-		return !retry.IsExhausted(err)
+		return !retry.IsExhausted(err) && !response.SaysStop(x.resp.Header)
 	case x.policy.RetryIf != nil:
 		return x.policy.RetryIf(err)
 	default:

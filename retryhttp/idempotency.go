@@ -45,7 +45,7 @@ func (t *Transport) assess(req *http.Request) (*http.Request, safety) {
 		}
 	}
 	if t.AddIdempotencyKey && s.write {
-		if _, present := header(req, keyHeader); !present {
+		if _, present := header(req.Header, keyHeader); !present {
 			s.ownKey = cmp.Or(key, newKey())
 			req = withHeader(req, keyHeader, s.ownKey)
 		}
@@ -107,7 +107,7 @@ const keyHeader = "Idempotency-Key"
 // is blank does not, because no server could tell requests apart by it.
 func hasKey(req *http.Request) bool {
 	for _, name := range [...]string{keyHeader, "X-Idempotency-Key"} {
-		values, present := header(req, name)
+		values, present := header(req.Header, name)
 		if present && (len(values) == 0 || strings.TrimSpace(strings.Join(values, "")) != "") {
 			return true
 		}
@@ -116,8 +116,8 @@ func hasKey(req *http.Request) bool {
 }
 
 // header finds a header even if it was put in the map in another letter case.
-func header(req *http.Request, name string) (values []string, present bool) {
-	for key, values := range req.Header {
+func header(h http.Header, name string) (values []string, present bool) {
+	for key, values := range h {
 		if strings.EqualFold(key, name) {
 			return values, true
 		}
@@ -127,12 +127,18 @@ func header(req *http.Request, name string) (values []string, present bool) {
 
 // withHeader returns a copy of req with one header set.
 func withHeader(req *http.Request, name, value string) *http.Request {
-	req = req.Clone(req.Context())
-	if req.Header == nil {
-		req.Header = http.Header{}
-	}
-	req.Header.Set(name, value)
+	req = req.WithContext(req.Context())
+	req.Header = cloneWith(req.Header, name, value)
 	return req
+}
+
+func cloneWith(h http.Header, name, value string) http.Header {
+	h = h.Clone()
+	if h == nil {
+		h = http.Header{}
+	}
+	h.Set(name, value)
+	return h
 }
 
 func newKey() string {

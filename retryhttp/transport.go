@@ -4,6 +4,9 @@
 // or provably never left. It honours the server's hints, never buffers a body, and
 // hands over the last response when it gives up on a status.
 //
+// On a server, [Handler] keeps retries from multiplying across services. For its
+// sake a Transport sends the header Retry-Count with each request that is a retry.
+//
 // Its names, logs and error texts carry a request's method and host and nothing
 // else. [http.Client] itself adds the URL, query included, to its errors.
 package retryhttp

@@ -39,7 +39,7 @@ func (v verdict) err(status *StatusError) error {
 const verdictMark = "retryhttp\nverdict"
 
 // reasons are those for which a Transport gives up and still returns a response.
-var reasons = []error{retry.ErrAttempts, retry.ErrRetryAfter, retry.ErrElapsed, retry.ErrDeadline, retry.ErrBudget}
+var reasons = []error{retry.ErrAttempts, retry.ErrRetryAfter, retry.ErrElapsed, retry.ErrDeadline, retry.ErrBudget, retry.ErrCallerRetrying, retry.ErrServerStop}
 
 // attach writes v into resp: into TransferEncoding, which outlasts a change of
 // headers, and into the headers, which outlast a response built afresh.

@@ -1,0 +1,90 @@
+package retrygrpc
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/robustretry/retry"
+)
+
+// UnaryServerInterceptor gives unary handlers the two signals that keep retries from
+// multiplying across services (see [retry.Serving]). They apply to every call that a
+// handler makes with its context, until it returns.
+//
+// It reads the metadata key retry-count. If retries were spent while serving the
+// call and the handler fails with a status that [IsRetryable] accepts, it adds a
+// pushback of -1, which grpc-go's own retries obey too.
+func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		ctx, respond := retry.Serving(ctx, retriesIn(ctx))
+		defer respond() // after a panic
+		reply, err := handler(ctx, req)
+		if respond() && invitesRetry(err) {
+			_ = grpc.SetTrailer(ctx, stopTrailer()) // fails only if the caller has gone
+		}
+		return reply, err
+	}
+}
+
+// StreamServerInterceptor is [UnaryServerInterceptor] for streams. The signals end
+// when the handler sends its headers or its first message.
+func StreamServerInterceptor() grpc.StreamServerInterceptor {
+	return func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+		s := &serverStream{ServerStream: stream}
+		s.ctx, s.respond = retry.Serving(stream.Context(), retriesIn(stream.Context()))
+		defer s.respond() // after a panic
+		err := handler(service, s)
+		if s.respond() && !s.sent.Load() && invitesRetry(err) {
+			stream.SetTrailer(stopTrailer())
+		}
+		return err
+	}
+}
+
+type serverStream struct {
+	grpc.ServerStream
+	ctx     context.Context
+	respond func() bool
+	sent    atomic.Bool // a message; a later failure has nothing to do with retries before it
+}
+
+func (s *serverStream) Context() context.Context { return s.ctx }
+
+func (s *serverStream) SendHeader(md metadata.MD) error {
+	s.respond()
+	return s.ServerStream.SendHeader(md)
+}
+
+func (s *serverStream) SendMsg(m any) error {
+	if !s.sent.Swap(true) {
+		s.respond()
+	}
+	return s.ServerStream.SendMsg(m)
+}
+
+// countKey is a key of our own, because grpc-previous-rpc-attempts counts polls too.
+const countKey = "retry-count"
+
+// retriesIn returns the largest count that the caller sent. Anything negative or
+// unreadable counts as 0.
+func retriesIn(ctx context.Context) (count int) {
+	for _, line := range metadata.ValueFromIncomingContext(ctx, countKey) {
+		for value := range strings.SplitSeq(line, ",") {
+			if n, err := strconv.Atoi(strings.TrimSpace(value)); err == nil {
+				count = max(count, n)
+			}
+		}
+	}
+	return count
+}
+
+// invitesRetry judges a handler's error by the status that the caller will get.
+func invitesRetry(err error) bool { return err != nil && IsRetryable(status.Convert(err).Err()) }
+
+func stopTrailer() metadata.MD { return metadata.Pairs(pushbackTrailer, "-1") }
