@@ -94,3 +94,20 @@ func TestBehindNginx(t *testing.T) {
 		want(t, "requests that arrived", up.requests.Load(), 1)
 	})
 }
+
+func TestTheSignalsPassThroughNginx(t *testing.T) {
+	nginx := func(upstream string) string {
+		box := newSandbox(t)
+		config := fmt.Appendf(nil, nginxConfig, box.addr(), strings.TrimPrefix(upstream, "http://"))
+		check(t, os.WriteFile(filepath.Join(box.dir, "nginx.conf"), config, 0o644))
+		box.start(syscall.SIGTERM, "nginx", "-p", box.dir, "-c", "nginx.conf", "-e", "stderr")
+		return "http://" + box.addr()
+	}
+	for strip, requests := range map[bool]int64{false: 4, true: 16} { // the first shows the way up, the second the way down
+		want(t, "requests at the bottom", atTheBottom(t, chains["mix"], func(i int, l *link) {
+			if l.strip = strip; i == 2 {
+				l.proxy = nginx
+			}
+		}), requests)
+	}
+}

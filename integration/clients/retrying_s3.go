@@ -636,7 +636,7 @@ type retryingS3GetObjectInput struct {
 }
 
 // GetObject is retried with no AttemptTimeout, because its result holds
-// *s3.GetObjectOutput, which outlives the call.
+// io.ReadCloser, which outlives the call.
 func (r *RetryingS3) GetObject(ctx context.Context, params *s3.GetObjectInput, optFns ...func(*s3.Options)) (*s3.GetObjectOutput, error) {
 	return r.getObject(ctx, retryingS3GetObjectInput{Params: params, OptFns: optFns})
 }
@@ -657,7 +657,7 @@ type retryingS3GetObjectAnnotationInput struct {
 }
 
 // GetObjectAnnotation is retried with no AttemptTimeout, because its result
-// holds *s3.GetObjectAnnotationOutput, which outlives the call.
+// holds io.ReadCloser, which outlives the call.
 func (r *RetryingS3) GetObjectAnnotation(ctx context.Context, params *s3.GetObjectAnnotationInput, optFns ...func(*s3.Options)) (*s3.GetObjectAnnotationOutput, error) {
 	return r.getObjectAnnotation(ctx, retryingS3GetObjectAnnotationInput{Params: params, OptFns: optFns})
 }
@@ -718,7 +718,7 @@ type retryingS3GetObjectTorrentInput struct {
 }
 
 // GetObjectTorrent is retried with no AttemptTimeout, because its result holds
-// *s3.GetObjectTorrentOutput, which outlives the call.
+// io.ReadCloser, which outlives the call.
 func (r *RetryingS3) GetObjectTorrent(ctx context.Context, params *s3.GetObjectTorrentInput, optFns ...func(*s3.Options)) (*s3.GetObjectTorrentOutput, error) {
 	return r.getObjectTorrent(ctx, retryingS3GetObjectTorrentInput{Params: params, OptFns: optFns})
 }
@@ -729,7 +729,7 @@ type retryingS3GetPartInput struct {
 }
 
 // GetPart is retried with no AttemptTimeout, because its result holds
-// *s3.GetPartOutput, which outlives the call.
+// io.ReadCloser, which outlives the call.
 func (r *RetryingS3) GetPart(ctx context.Context, params *s3.GetPartInput, optFns ...func(*s3.Options)) (*s3.GetPartOutput, error) {
 	return r.getPart(ctx, retryingS3GetPartInput{Params: params, OptFns: optFns})
 }
