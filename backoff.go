@@ -67,8 +67,17 @@ func (p *Policy) delay(retry int) time.Duration {
 	if p.Backoff != nil {
 		return min(max(p.Backoff(retry), 0), orDefault(p.MaxDelay, forever))
 	}
-	growth := math.Pow(orDefault(p.Multiplier, defaultMultiplier), float64(retry-1))
-	return min(scale(p.baseDelay(), growth), p.maxDelay())
+	return min(scale(p.baseDelay(), p.growth(retry-1)), p.maxDelay())
+}
+
+// growth returns the multiplier to the power of n. Doubling is spared math.Pow, which
+// shows in the cost of a retry.
+func (p *Policy) growth(n int) float64 {
+	multiplier := orDefault(p.Multiplier, defaultMultiplier)
+	if multiplier == 2 && uint(n) < 63 {
+		return float64(int64(1) << n)
+	}
+	return math.Pow(multiplier, float64(n))
 }
 
 func (p *Policy) jitter(d, last time.Duration, u float64) time.Duration {

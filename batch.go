@@ -93,8 +93,7 @@ func (b *batch[A, T]) round(caller, ctx context.Context) error {
 			}
 		default:
 			again = append(again, i)
-			_, marked := marks(err)
-			if hint := b.retrier.hintOr(err, marked); worst == nil || hint > longest {
+			if hint := b.retrier.hintOr(err, marksIn(err).hint); worst == nil || hint > longest {
 				worst, longest = err, hint
 			}
 		}

@@ -41,12 +41,12 @@ func (r *retrier) newCall() call {
 // decide takes in an attempt's error, and removes any mark of progress from it. It
 // returns the reason to stop, or else sets c.LastWait and returns nil.
 func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason error) {
-	progress, err := takeProgress(*failure)
+	s := situation{marks: marksIn(*failure)}
+	err := withoutProgress(*failure, &s.marks)
 	*failure = err
-	s := situation{free: progress != nil}
-	restarts := s.free || r.ResetAfter > 0 && clock()-c.began-c.startedAt >= r.ResetAfter
+	restarts := s.progress != nil || r.ResetAfter > 0 && clock()-c.began-c.startedAt >= r.ResetAfter
 	switch {
-	case progress != nil && progress.partial:
+	case s.progress != nil && s.progress.partial:
 		c.restarted += c.Attempt - 1
 		c.Attempt, c.remoteRetries = 1, 0
 	case restarts:
@@ -62,9 +62,9 @@ func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason e
 	}
 	c.readLimits(ctx, r)
 	c.Err = err
-	s.ruling = c.applySignals(ctx, r, restarts)
+	s.ruling = c.applySignals(ctx, r, &s.marks, restarts)
 	c.LastWait, reason = r.decide(&c.Failure, &s)
-	if reason == nil && !s.free {
+	if reason == nil && s.progress == nil {
 		c.paidFor = err
 	}
 	return reason
@@ -72,11 +72,10 @@ func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason e
 
 // applySignals returns what the rules across services say about the latest failure.
 // They say nothing if it is not remote, or if it restarts the count.
-func (c *call) applySignals(ctx context.Context, r *retrier, restarts bool) signals.Ruling {
-	remote, serverStop := hear(c.Err)
-	c.remote, c.facts = remote && !restarts, signals.Facts{}
+func (c *call) applySignals(ctx context.Context, r *retrier, m *marks, restarts bool) signals.Ruling {
+	c.remote, c.facts = !restarts && isRemoteFailure(c.Err, m), signals.Facts{}
 	if c.remote {
-		c.facts = signals.Facts{CallerRetries: serving.From(ctx).CallerRetries(), BudgetFill: r.Budget.fill(), ServerStop: serverStop}
+		c.facts = signals.Facts{CallerRetries: serving.From(ctx).CallerRetries(), BudgetFill: r.Budget.fill(), ServerStop: saysStop(c.Err, m)}
 	}
 	return signals.Rule(c.facts)
 }

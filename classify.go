@@ -123,9 +123,12 @@ func isRemote(err error, said *clienterr.Report) bool {
 
 // hintIn returns the longest hint in err, from a mark or from a client's error.
 func hintIn(err error) time.Duration {
-	_, marked := marks(err)
+	m := marksIn(err)
+	if !m.speaks {
+		return m.hint
+	}
 	said := clienterr.Read(err)
-	return max(marked, said.Hint())
+	return max(m.hint, said.Hint())
 }
 
 // overloaded reports whether err is a sign that the server has too much to do.

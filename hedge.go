@@ -168,14 +168,14 @@ func (r *race[T]) finish(ctx context.Context, err error) error {
 		r.observe(ctx, EventSuccess, nil)
 		return nil
 	}
-	_, serverStop := hear(err)
-	tellCaller(ctx, signals.Facts{ServerStop: serverStop}, errNotRetried)
+	m := marksIn(err)
+	tellCaller(ctx, signals.Facts{ServerStop: saysStop(err, &m)}, errNotRetried)
 
 	// With no classifier to ask, only a status can show that a failure is an answer.
 	if said := clienterr.Read(err); r.Budget.adapts() && (said.Status != 0 || said.GRPC.Code != 0) && ctx.Err() == nil && isAnswer(err) {
 		r.Budget.answered(r.hedgeWon)
 	}
-	if !IsPermanent(err) && hintIn(err) < r.hint {
+	if !m.permanent && hintIn(err) < r.hint {
 		err = After(err, r.hint)
 	}
 	r.observe(ctx, EventFailure, err)

@@ -66,29 +66,17 @@ type progressError struct {
 // A seenProgress hides a mark of progress that a policy has seen already.
 type seenProgress struct{ marker }
 
-// takeProgress returns the mark of progress in err, or nil, and err without it.
-func takeProgress(err error) (mark *progressError, _ error) {
-	if errtree.IsLeaf(err) {
-		return nil, err
-	}
-	errtree.Any(err, func(err error) bool {
-		switch e := err.(type) {
-		case *progressError:
-			mark = e
-			return true
-		case *seenProgress:
-			return true
-		}
-		return false
-	})
+// withoutProgress returns err, whose marks are m, so that no other policy sees
+// progress in it.
+func withoutProgress(err error, m *marks) error {
 	switch {
-	case mark == nil:
-		return nil, err
-	case err == error(mark):
-		_, err = takeProgress(mark.err)
-		return mark, err
+	case m.progress == nil:
+		return err
+	case err == error(m.progress):
+		inner := marksIn(m.progress.err)
+		return withoutProgress(m.progress.err, &inner)
 	default:
-		return mark, &seenProgress{marker{err}}
+		return &seenProgress{marker{err}}
 	}
 }
 
@@ -123,20 +111,48 @@ func nameTimeout(caller, attempt context.Context, err error) error {
 
 type hinter interface{ RetryAfter() time.Duration }
 
-// marks reports whether err is permanent and, if not, its longest hint.
-func marks(err error) (isPermanent bool, hint time.Duration) {
-	switch err.(type) {
-	case interface{ Unwrap() error }, interface{ Unwrap() []error }, interface{ Timeout() bool }, hinter:
-	default:
-		return false, 0 // a plain error is not worth a walk
+// marks are what a policy needs to know about every failure. They are found in one
+// walk of its tree, because each further walk shows in the cost of a retry.
+type marks struct {
+	permanent  bool
+	hint       time.Duration  // the longest
+	progress   *progressError // unless a policy has seen it already
+	serverStop bool           // it matches ErrServerStop
+	speaks     bool           // some error in it has a shape that package clienterr reads
+}
+
+func marksIn(err error) (m marks) {
+	if bottom := errtree.Plain(err); bottom != nil {
+		return marks{serverStop: bottom == ErrServerStop}
 	}
-	isPermanent = errtree.Any(err, func(err error) bool {
-		if e, ok := err.(hinter); ok {
-			hint = max(hint, e.RetryAfter())
+	progressDecided := false
+	errtree.Any(err, func(err error) bool {
+		switch e := err.(type) {
+		case *progressError:
+			if !progressDecided {
+				m.progress, progressDecided = e, true
+			}
+		case *seenProgress:
+			progressDecided = true
+		case *permanentError:
+			m.permanent = true
+		case *afterError:
+			m.hint = max(m.hint, e.hint)
+		default:
+			m.readForeign(err)
 		}
-		return permanent(err)
+		return false
 	})
-	return isPermanent, hint
+	return m
+}
+
+func (m *marks) readForeign(err error) {
+	m.speaks = m.speaks || clienterr.Speaks(err)
+	m.permanent = m.permanent || permanent(err)
+	if e, ok := err.(hinter); ok {
+		m.hint = max(m.hint, e.RetryAfter())
+	}
+	m.serverStop = m.serverStop || err == ErrServerStop || errtree.Claims(err, ErrServerStop)
 }
 
 // ours reports whether err is one of this package's wrappers.

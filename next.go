@@ -43,14 +43,12 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	if err := f.validate(); err != nil {
 		return 0, f.rejected(err)
 	}
-	progress, err := takeProgress(f.Err)
-	f.Err = err
-	s := situation{free: progress != nil}
-	if s.free {
+	s := situation{marks: marksIn(f.Err)}
+	f.Err = withoutProgress(f.Err, &s.marks)
+	if s.progress != nil {
 		f.Attempt, f.Elapsed, f.LastWait = 1, 0, 0
 	} else {
-		_, serverStop := hear(err)
-		s.ruling = signals.Rule(signals.Facts{ServerStop: serverStop})
+		s.ruling = signals.Rule(signals.Facts{ServerStop: saysStop(f.Err, &s.marks)})
 	}
 	wait, reason := p.decide(&f, &s)
 	switch reason {
@@ -67,10 +65,10 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 // own error, and not an *Error.
 var errNotRetried = errors.New("not retried")
 
-// A situation is what the loop knows about a failure and a caller of Next cannot say.
+// A situation is what is known about a failure beyond its Failure.
 type situation struct {
+	marks
 	ended      error // of the caller's context, if it is done
-	free       bool  // the attempt made progress, so its retry costs no token
 	extraSteps int   // how far the backoff is ahead of the count of attempts
 	ruling     signals.Ruling
 }
@@ -78,14 +76,13 @@ type situation struct {
 // decide returns the wait before the next attempt, or the reason why there is
 // to be none and the wait before giving up. It is the only place where that is decided.
 func (p *Policy) decide(f *Failure, s *situation) (wait time.Duration, reason error) {
-	permanent, marked := marks(f.Err)
 	limit := p.maxAttempts()
 	switch {
 	case s.ruling.ServerStop && p.keepsItsError(f.Err):
 		return 0, errNotRetried
 	case s.ruling.ServerStop:
 		return 0, ErrServerStop
-	case limit == 1, permanent, p.RetryIf != nil && !p.RetryIf(f.Err):
+	case limit == 1, s.permanent, p.RetryIf != nil && !p.RetryIf(f.Err):
 		return 0, errNotRetried
 	case s.ended != nil:
 		return 0, s.ended
@@ -95,7 +92,7 @@ func (p *Policy) decide(f *Failure, s *situation) (wait time.Duration, reason er
 		return 0, ErrCallerRetrying
 	}
 
-	hint := p.hintOr(f.Err, marked)
+	hint := p.hintOr(f.Err, s.hint)
 	if hint > 0 && hint > p.maxRetryAfter() {
 		return 0, ErrRetryAfter
 	}
@@ -109,7 +106,7 @@ func (p *Policy) decide(f *Failure, s *situation) (wait time.Duration, reason er
 	}
 
 	// The budget comes last, so that it pays only for retries that are due.
-	if !s.free && !p.Budget.Withdraw() {
+	if s.progress == nil && !p.Budget.Withdraw() {
 		if p.Budget.adapts() {
 			return min(wait, p.maxDelay()), ErrBudget
 		}

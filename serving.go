@@ -47,15 +47,22 @@ func RemoteRetries(ctx context.Context) int {
 	return 0
 }
 
-// hear reports whether err is a remote failure, and whether its server has asked for
-// no retry.
-func hear(err error) (remote, serverStop bool) {
-	said := clienterr.Read(err)
-	remote = isRemote(err, &said)
-	if remote && said.SaysStop() || !errtree.IsLeaf(err) && errtree.Is(err, ErrServerStop) || err == ErrServerStop {
-		return true, true
+// saysStop reports whether the server has asked for no retry of err, whose marks are m.
+func saysStop(err error, m *marks) bool {
+	if m.serverStop || !m.speaks {
+		return m.serverStop
 	}
-	return remote, false
+	said := clienterr.Read(err)
+	return said.SaysStop() && isRemote(err, &said)
+}
+
+// isRemoteFailure reports whether the rules apply to err, whose marks are m.
+func isRemoteFailure(err error, m *marks) bool {
+	var said clienterr.Report
+	if m.speaks {
+		said = clienterr.Read(err)
+	}
+	return m.serverStop || isRemote(err, &said)
 }
 
 // keepsItsError reports whether a failure whose server asked for no retry should go

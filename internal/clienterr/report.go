@@ -4,11 +4,9 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/neterr"
 	"github.com/robustretry/retry/internal/response"
 )
 
@@ -27,16 +25,20 @@ type Report struct {
 
 // Read returns the report on err's tree.
 func Read(err error) (r Report) {
+	if errtree.Plain(err) != nil {
+		return r
+	}
 	errtree.Any(err, func(err error) bool {
-		r.readFields(err)
-		r.readMethods(err)
+		if s := shapeOf(err); s.speaks {
+			r.readFields(s, err)
+			r.readMethods(err)
+		}
 		return false
 	})
 	return r
 }
 
-func (r *Report) readFields(err error) {
-	s := shapeOf(err)
+func (r *Report) readFields(s *shape, err error) {
 	if r.GRPC.Code == 0 {
 		r.GRPC = s.grpc(err)
 	}
@@ -60,38 +62,56 @@ func (r *Report) readFields(err error) {
 	}
 }
 
+// The methods that a Report reads.
+type (
+	awsVerdict   interface{ RetryableError() bool }
+	verdict      interface{ Retryable() bool }
+	isVerdict    interface{ IsRetryable() bool }
+	azureVeto    interface{ NonRetriable() }
+	counter      interface{ Attempts() int }
+	awsStatus    interface{ HTTPStatusCode() int }
+	statusCode   interface{ StatusCode() int }
+	googleStatus interface{ HTTPCode() int }
+	httpStatus   interface{ HTTPStatus() int }
+	awsCode      interface{ ErrorCode() string }
+)
+
+var methods = []reflect.Type{
+	reflect.TypeFor[awsVerdict](), reflect.TypeFor[verdict](), reflect.TypeFor[isVerdict](), reflect.TypeFor[azureVeto](),
+	reflect.TypeFor[counter](), reflect.TypeFor[awsStatus](), reflect.TypeFor[statusCode](), reflect.TypeFor[googleStatus](),
+	reflect.TypeFor[httpStatus](), reflect.TypeFor[awsCode](),
+}
+
 // readMethods runs under the walk's guard against panics.
 func (r *Report) readMethods(err error) {
 	switch e := err.(type) {
-	case interface{ RetryableError() bool }: // AWS
+	case awsVerdict:
 		r.setVerdict(e.RetryableError())
-	case interface{ Retryable() bool }:
+	case verdict:
 		r.setVerdict(e.Retryable())
-	case interface{ IsRetryable() bool }:
+	case isVerdict:
 		r.setVerdict(e.IsRetryable())
-	case interface{ NonRetriable() }: // Azure
+	case azureVeto:
 		r.Veto = true
 	}
-	if e, ok := err.(interface{ Attempts() int }); ok && e.Attempts() > 1 {
+	if e, ok := err.(counter); ok && e.Attempts() > 1 {
 		r.Veto = true
 	}
 	switch e := err.(type) {
-	case interface{ HTTPStatusCode() int }: // AWS
+	case awsStatus:
 		r.setStatus(e.HTTPStatusCode())
-	case interface{ StatusCode() int }:
+	case statusCode:
 		r.setStatus(e.StatusCode())
-	case interface{ HTTPCode() int }: // Google's gax
+	case googleStatus:
 		r.setStatus(e.HTTPCode())
-	case interface{ HTTPStatus() int }:
+	case httpStatus:
 		r.setStatus(e.HTTPStatus())
 	}
-	if e, ok := err.(interface{ ErrorCode() string }); ok {
+	if e, ok := err.(awsCode); ok {
 		code := e.ErrorCode()
 		r.Throttled = r.Throttled || slices.Contains(throttleCodes, code)
 		r.Again = r.Again || code == "RequestTimeout" || code == "RequestTimeoutException"
 	}
-	// minio-go puts these words in the place of io.EOF (api.go).
-	r.Again = r.Again || strings.HasPrefix(neterr.Words(err), "Connection closed by foreign host")
 }
 
 // throttleCodes are how AWS's services say 429, mostly with status 400

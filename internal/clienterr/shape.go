@@ -14,6 +14,8 @@ import (
 // A shape is what reflection has learnt about one type of error: where it keeps
 // each fact, if it has it.
 type shape struct {
+	speaks bool // it has some of these, or a method that a Report reads
+
 	status     []path // any of these may be set
 	header     []path
 	sentHeader path // of the request
@@ -27,12 +29,16 @@ type shape struct {
 
 var shapes sync.Map // from reflect.Type to *shape
 
+// Speaks reports whether err itself has any shape that Read knows. Most errors have none.
+func Speaks(err error) bool { return shapeOf(err).speaks }
+
 func shapeOf(err error) *shape {
 	t := reflect.TypeOf(err)
 	if known, ok := shapes.Load(t); ok {
 		return known.(*shape)
 	}
 	s := learn(t)
+	s.speaks = !reflect.DeepEqual(s, new(shape)) || slices.ContainsFunc(methods, t.Implements)
 	shapes.Store(t, s)
 	return s
 }
@@ -98,8 +104,9 @@ func find(t reflect.Type, wanted func(reflect.Type) bool, names ...string) (p pa
 	return p
 }
 
+// present returns the paths that exist.
 func present(paths ...path) []path {
-	return slices.DeleteFunc(paths, func(p path) bool { return p == nil })
+	return append([]path(nil), slices.DeleteFunc(paths, func(p path) bool { return p == nil })...) // nil if there are none
 }
 
 func indirect(t reflect.Type) reflect.Type {

@@ -12,7 +12,7 @@ import (
 // A wording is a failed connection that Go reports only in words.
 type wording struct {
 	words  string
-	source string                 // the file under GOROOT/src that has them; a test looks
+	source string                 // the file under GOROOT/src that has them, if any; a test looks
 	rest   func(rest string) bool // if not nil, judges the text after the words
 }
 
@@ -42,6 +42,9 @@ var wordings = []wording{
 
 	// A record was damaged on its way. Every other alert would come again.
 	{"bad record MAC", "crypto/tls/alert.go", nil},
+
+	// minio-go puts these words in the place of io.EOF, in its api.go.
+	{"Connection closed by foreign host", "", nil},
 
 	// A SOCKS proxy could not reach the server.
 	{"unknown error ", "net/http/socks_bundle.go", func(reply string) bool {

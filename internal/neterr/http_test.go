@@ -10,6 +10,9 @@ import (
 
 func TestGoStillUsesEachWording(t *testing.T) {
 	for _, w := range wordings {
+		if w.source == "" {
+			continue // the module integration tries it on the real client
+		}
 		source, err := os.ReadFile(filepath.Join(build.Default.GOROOT, "src", w.source))
 		if err != nil || !strings.Contains(string(source), `"`+w.words) {
 			t.Errorf("%q is not in %s (%v); find the new words", w.words, w.source, err)
