@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [servers]
+  build-tags: [servers, soak]
 
 linters:
   default: standard

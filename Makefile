@@ -34,8 +34,9 @@ test-integration: ## Run the tests against other people's libraries, which take 
 test-servers: ## Run the tests that start nginx, PostgreSQL, PgBouncer, MariaDB and MySQL
 	cd integration && go test -race -count 1 -tags servers -run 'Nginx|Server' ./...
 
-soak: ## Make 100,000 calls to a faulty loopback server, under the race detector
+soak: ## Make 100,000 calls to a faulty loopback server, and check the simulator on real sockets
 	go test -race -count 1 -timeout 10m -v -run TestSoak ./retryhttp -soak.calls 100000 -soak.seed $(SEED)
+	go test -tags soak -count 1 -v -run RealSockets ./retrysim
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@git grep '^func Fuzz' -- '*_test.go' | sed -E 's/:func (Fuzz[[:alnum:]]*).*/ \1/' | while read -r file target; do \
@@ -52,7 +53,7 @@ lint: ## Run golangci-lint and check that go.mod is tidy, in every module
 	$(call each,$(MODULES),$(LINT) run ./... && go mod tidy -diff)
 
 vet: ## Run go vet in every module, and in the published ones for Windows, macOS and 32 bits too
-	$(call each,$(MODULES),go vet -tags servers ./...)
+	$(call each,$(MODULES),go vet -tags servers,soak ./...)
 	$(call each,$(PUBLISHED),for t in windows/amd64 darwin/arm64 linux/386; do GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./...; done)
 
 # The rounds are interleaved, so that a noisy moment hits every contestant alike.
@@ -72,4 +73,4 @@ bench-sim: ## Measure the simulator on one core
 	@for i in $$(seq 10); do go test -run '^$$' -bench . -cpu 1 -benchtime 300ms ./retrysim; done | $(BENCHSTAT) -
 
 chart: ## Redraw docs/outage.svg
-	go run ./cmd/retrysim outage -svg docs/outage.svg
+	go run ./cmd/retrysim outage -svg docs/outage.svg attempts=1 attempts=4 recommended

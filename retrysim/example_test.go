@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retrysim"
@@ -25,4 +26,17 @@ func ExampleCompare() {
 	// Output:
 	// no budget: 3.7 attempts per call, recovered: false
 	// budget: 1.0 attempts per call, recovered: true
+}
+
+func ExampleTune() {
+	ctx := context.Background()
+
+	results, err := retrysim.Tune(ctx, retrysim.Outage{
+		Rate: 200, Latency: 40 * time.Millisecond, LatencyP99: 400 * time.Millisecond, Workers: 16, Deadline: 3 * time.Second,
+	}, retrysim.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	policy, err := retry.ParsePolicy(results[0].Name, retry.Policy{RetryIf: retry.IsRetryable})
+	fmt.Println(policy, err)
 }

@@ -35,20 +35,30 @@ func newServer(capacity float64, queue int) (server, error) {
 }
 
 func (s *server) submit(now time.Duration) (takes time.Duration, err error) {
-	worked := now - min(max(now-s.stallAt, 0), s.stallFor)
+	worked := s.worked(now)
 	if s.freeAt-worked > s.backlog {
 		return 0, errFailed
 	}
 	s.freeAt = max(s.freeAt, worked) + s.service
-	if s.freeAt > s.stallAt {
-		return s.freeAt + s.stallFor - now, nil
+	return s.onTheWallClock(s.freeAt) - now, nil
+}
+
+// worked returns the time on the clock that stops during the stall.
+func (s *server) worked(now time.Duration) time.Duration {
+	return now - min(max(now-s.stallAt, 0), s.stallFor)
+}
+
+// onTheWallClock is the reverse of worked.
+func (s *server) onTheWallClock(worked time.Duration) time.Duration {
+	if worked > s.stallAt {
+		return worked + s.stallFor
 	}
-	return s.freeAt - now, nil
+	return worked
 }
 
 // versionedRow is a row under optimistic concurrency, a hop away.
 func versionedRow(hop func() time.Duration) model {
-	version := 0
+	var version int32
 	return func(_ time.Duration, c *call) (time.Duration, error) {
 		switch {
 		case c.stage == 0: // the read sets off

@@ -5,7 +5,10 @@
 // Results are deterministic: the same scenario, policies and [Options] give the
 // same figures. The command retrysim prints them as a table, JSON or a chart.
 //
-// Every simulated failure satisfies [retry.IsTransient] and carries no hint. A
+// [Tune] finds the best policy for a service, [Score] grades policies in the standard
+// scenarios, and [Compare] runs any one scenario.
+//
+// Every simulated failure satisfies [retry.IsTransient] and [retry.IsRetryable]. A
 // policy's ResetAfter, Logger and Observer play no part.
 package retrysim
 
@@ -15,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/exp/stats"
@@ -22,8 +26,8 @@ import (
 	"github.com/robustretry/retry"
 )
 
-// A Scenario is an [Outage], a [Flaky], a [Herd] or a [Contention]. Their zero
-// values work.
+// A Scenario is an [Outage], a [Flaky], an [Overload], a [Chain], a [Herd] or a
+// [Contention]. Their zero values work.
 type Scenario interface {
 	plan() (plan, error)
 }
@@ -41,7 +45,8 @@ type Candidate struct {
 // Options adjust [Compare]. The zero value works.
 type Options struct {
 	// Runs is the number of runs to average, at most 10,000. Zero means 8 for
-	// an Outage, 1 for a Flaky, 10 for a Herd and 300 for a Contention.
+	// an Outage, 1 for a Flaky or a Chain, 4 for an Overload, 10 for a Herd and
+	// 300 for a Contention.
 	Runs int
 
 	// Seed picks the random numbers. Every candidate meets the same arrivals.
@@ -72,6 +77,10 @@ type Result struct {
 	Recovered bool
 	Recovery  time.Duration
 
+	// UsefulWork is set for an Overload: the calls that succeeded during the surge,
+	// as a share of what the server could have done.
+	UsefulWork float64
+
 	// Load and Successes are the attempts that started and the calls that
 	// succeeded, per second, in each Step of time from zero. All the results of
 	// one comparison have the same Step and length.
@@ -84,7 +93,7 @@ const maxRuns = 10_000
 // Compare runs s with each candidate, and returns their results in order.
 //
 // It returns an error that names the cause if a setting or a policy is invalid,
-// or if a run passes a limit: 10 million calls; 20 million attempts, plus 10 for
+// or if a run passes a limit: 10 million calls; 3 million in progress at once; 20 million attempts, plus 10 for
 // each call; 2 million attempts, plus 10 for each call in progress, in which no
 // call ends under a policy that limits neither attempts nor time, which is how it
 // knows a run that would never end; or 100 simulated years. If ctx ends it
@@ -99,6 +108,7 @@ func Compare(ctx context.Context, s Scenario, cs []Candidate, o Options) ([]Resu
 	for i, c := range cs {
 		timelines[i].step = p.step
 		tallies := make([]tally, runs)
+		var sorting sync.WaitGroup // one run's latencies are sorted while the next is played
 		for n := range tallies {
 			r := newRun(p, c, &timelines[i], o.Seed, uint64(n))
 			tallies[n], err = r.play(ctx, func(done float64) {
@@ -106,11 +116,15 @@ func Compare(ctx context.Context, s Scenario, cs []Candidate, o Options) ([]Resu
 					o.Progress((float64(i*runs+n) + done) / float64(len(cs)*runs))
 				}
 			})
+			sorting.Wait()
 			if err != nil {
 				return nil, cmp.Or(ctx.Err(), fmt.Errorf("retrysim: policy %q: %w", c.Name, err))
 			}
+			latencies := r.latencies
+			sorting.Go(func() { tallies[n].setQuantiles(latencies) })
 		}
-		results[i] = average(c.Name, tallies)
+		sorting.Wait()
+		results[i] = average(c.Name, tallies, &p.surge)
 	}
 	align(timelines)
 	for i, t := range timelines {
@@ -132,14 +146,19 @@ func prepare(s Scenario, cs []Candidate, o Options) (plan, error) {
 		if c.Policy == nil {
 			return p, fmt.Errorf("retrysim: candidate %q has no Policy", c.Name)
 		}
-		if err := c.Policy().Validate(); err != nil {
+		policy := c.Policy()
+		err := policy.Validate()
+		if err == nil && p.foresee != nil {
+			err = p.foresee(policy)
+		}
+		if err != nil {
 			return p, fmt.Errorf("retrysim: policy %q: %w", c.Name, err)
 		}
 	}
 	return p, nil
 }
 
-func average(name string, tallies []tally) Result {
+func average(name string, tallies []tally, s *surge) Result {
 	mean := func(figure func(tally) float64) float64 {
 		values := make([]float64, len(tallies))
 		for i, t := range tallies {
@@ -155,6 +174,7 @@ func average(name string, tallies []tally) Result {
 		P50:             time.Duration(mean(func(t tally) float64 { return t.p50 })),
 		P99:             time.Duration(mean(func(t tally) float64 { return t.p99 })),
 		Finish:          time.Duration(mean(func(t tally) float64 { return float64(t.finish) })),
+		UsefulWork:      mean(func(t tally) float64 { return s.share(t.inSurge) }),
 		Recovered:       !slices.ContainsFunc(tallies, func(t tally) bool { return !t.recovery.done }),
 	}
 	if r.Recovered {

@@ -136,6 +136,12 @@ func TestCompareNamesWhatIsWrong(t *testing.T) {
 		"Calls is 2000000000": {retrysim.Flaky{Calls: 2e9}, valid, 0},
 		"number of calls":     {retrysim.Outage{Rate: 1e6}, valid, 0},
 		"within Duration":     {retrysim.Outage{Duration: 25 * time.Second}, valid, 0},
+		"leave Capacity out":  {retrysim.Outage{Capacity: 1, Latency: 1, Workers: 1}, valid, 0},
+		"below the median":    {retrysim.Outage{Latency: 2, LatencyP99: 1}, valid, 0},
+		"Depth is 33":         {retrysim.Chain{Depth: 33}, valid, 0},
+		"SurgeFor":            {retrysim.Overload{Duration: time.Second}, valid, 0},
+		"in progress at once": {retrysim.Flaky{Calls: 1e7, Rate: 1e6, Latency: time.Minute}, valid, 0},
+		"use fewer clients":   {retrysim.Contention{Clients: 100_000}, candidates("attempts=unlimited max=2s"), 0},
 		"Queue is -1":         {retrysim.Herd{Queue: -1}, valid, 0},
 		"Hop is -1ns":         {retrysim.Contention{Hop: -1}, valid, 0},
 		`"x" has no Policy`:   {retrysim.Herd{}, []retrysim.Candidate{{Name: "x"}}, 0},
@@ -220,5 +226,113 @@ func TestTheRecommendedPolicyRecoversAndMasksFlakiness(t *testing.T) {
 		if points, _ := gap(retrysim.Flaky{Calls: 20_000, FailureRate: rate}, func(p *retry.Policy) { p.Budget = nil }); points > limit {
 			t.Errorf("at %v: %.1f points under no budget, want at most %v", rate, points, limit)
 		}
+	}
+}
+
+// steady is a service with no stall, whose callers wait as long as it takes.
+func steady(s retrysim.Outage) retrysim.Outage {
+	s.StallFor, s.Timeout, s.Queue = 1, time.Hour, 1_000_000
+	return s
+}
+
+func TestAnIdleServerShowsItsOwnQuantiles(t *testing.T) {
+	s := steady(retrysim.Outage{Latency: 40 * time.Millisecond, LatencyP99: 400 * time.Millisecond, Workers: 1000})
+	r := compare(t, s, retrysim.Options{Runs: 2}, "attempts=1")[0]
+	near(t, r, "p50", r.P50.Seconds(), 0.04, 0.001)
+	near(t, r, "p99", r.P99.Seconds(), 0.4, 0.015)
+}
+
+func TestAnOutagesFailureRateAgreesWithTheClosedForm(t *testing.T) {
+	s := steady(retrysim.Outage{Rate: 100, Workers: 4, FailureRate: 0.5})
+	for i, r := range compare(t, s, retrysim.Options{Runs: 1}, "attempts=1", "attempts=2", "attempts=3") {
+		near(t, r, "success", r.SuccessRate, 1-math.Pow(0.5, float64(i+1)), 0.01)
+	}
+}
+
+// A caller's deadline turns the share of successes into the distribution of the time
+// in the system. For M/D/1 Erlang's formula gives that.
+func TestWaitingTimesAgreeWithMD1(t *testing.T) {
+	const rate, service = 70, 10 * time.Millisecond
+	for _, wait := range []float64{0, 0.005, 0.015, 0.04} {
+		want := 0.0
+		for k := 0.0; k*service.Seconds() <= wait; k++ {
+			x := rate * (k*service.Seconds() - wait)
+			want += (1 - rate*service.Seconds()) * math.Pow(x, k) / math.Gamma(k+1) * math.Exp(-x)
+		}
+		s := steady(retrysim.Outage{Rate: rate, Duration: 1000 * time.Second, Latency: service, Workers: 1, Deadline: service + time.Duration(wait*1e9)})
+		r := compare(t, s, retrysim.Options{Runs: 1}, "attempts=1")[0]
+		near(t, r, fmt.Sprint("the share that waits at most ", wait), r.SuccessRate, want, 0.015)
+	}
+}
+
+func TestAnyTwoSettingsGiveTheCapacity(t *testing.T) {
+	for _, s := range []retrysim.Outage{{}, {Workers: 8}, {Latency: 20 * time.Millisecond}, {Latency: 20 * time.Millisecond, Workers: 6}} {
+		r := compare(t, s, retrysim.Options{Runs: 1}, "attempts=1")[0]
+		near(t, r, "utilization", s.Utilization(), 280.0/300, 1e-6)
+		near(t, r, "success", r.SuccessRate, 0.865, 0.02)
+	}
+}
+
+func TestEachClientHasItsOwnBudgetAndADeadlineEndsRetries(t *testing.T) {
+	dead := retrysim.Outage{Rate: 10, Duration: 100 * time.Second, FailureRate: 1, Clients: 50}
+	r := compare(t, dead, retrysim.Options{Runs: 4}, "budget=10% burst=10")[0]
+	near(t, r, "attempts", r.AttemptsPerCall, 1.5, 0.03)
+
+	dead.Deadline, dead.StallFor = 2*time.Second, 1
+	r = compare(t, dead, retrysim.Options{Runs: 1}, "attempts=unlimited jitter=none")[0]
+	near(t, r, "attempts", r.AttemptsPerCall, 2, 0)
+}
+
+func TestOverload(t *testing.T) {
+	results := compare(t, retrysim.Overload{}, retrysim.Options{Runs: 1}, "attempts=1", "attempts=4", recommended)
+	// With g calls served a second, g + 0.1 × (600 − g) is the capacity of 300.
+	near(t, results[0], "useful work", results[0].UsefulWork, 240/0.9/300, 0.01)
+	near(t, results[1], "useful work", results[1].UsefulWork, 0.4, 0.05)
+	near(t, results[2], "attempts", results[2].AttemptsPerCall, 1.1, 0.1)
+	near(t, results[2], "p99, which holds two hints", results[2].P99.Seconds(), 2.2, 0.2)
+}
+
+const recommended = "attempts=4 base=100ms jitter=full budget=adaptive"
+
+func TestAChainWithADeadBottom(t *testing.T) {
+	for d := 1; d <= 5; d++ {
+		for n := 1; n <= 4; n++ {
+			for signals, want := range map[retrysim.Signals]float64{
+				retrysim.SignalsNone: math.Pow(float64(n), float64(d)), retrysim.SignalsDown: float64(1 + d*(n-1)),
+				retrysim.SignalsUp: float64(n), retrysim.SignalsBoth: float64(n),
+			} {
+				r := compare(t, retrysim.Chain{Depth: d, Signals: signals, Calls: 5}, retrysim.Options{}, fmt.Sprint("attempts=", n))[0]
+				near(t, r, fmt.Sprintf("requests at depth %d with signals %d", d, signals), r.AttemptsPerCall, want, 0)
+			}
+		}
+	}
+}
+
+func TestAChainWithOtherBottoms(t *testing.T) {
+	r := compare(t, retrysim.Chain{FailureRate: 0.5, Signals: retrysim.SignalsBoth, Calls: 10_000}, retrysim.Options{}, "attempts=4")[0]
+	near(t, r, "success", r.SuccessRate, 1-1.0/16, 0.01)
+
+	// Every response is too late, so only the top has time to retry.
+	r = compare(t, retrysim.Chain{Latency: time.Minute, Calls: 5}, retrysim.Options{}, "jitter=none timeout=1s")[0]
+	near(t, r, "requests", r.AttemptsPerCall, 4, 0)
+	near(t, r, "time", r.P50.Seconds(), 4+7, 0)
+
+	r = compare(t, retrysim.Chain{Signals: retrysim.SignalsBoth}, retrysim.Options{}, recommended)[0]
+	near(t, r, "requests with a budget", r.AttemptsPerCall, 1.1, 1e-9)
+}
+
+func TestScore(t *testing.T) {
+	grades, err := retrysim.Score(t.Context(), candidates("attempts=1", "attempts=4", recommended), retrysim.Options{Runs: 1})
+	var got []string
+	for _, g := range grades {
+		if g.Verdict != "" {
+			got = append(got, g.Name+", "+g.Scenario+": "+g.Verdict)
+		}
+	}
+	if diff := cmp.Diff([]string{
+		"attempts=1, flaky: gives up calls that retries would save",
+		"attempts=4, outage: never recovers; multiplies load", "attempts=4, overload: multiplies load", "attempts=4, chain: multiplies load",
+	}, got); diff != "" || err != nil || len(grades) != 18 {
+		t.Errorf("%d grades, the error %v, and %s", len(grades), err, diff)
 	}
 }

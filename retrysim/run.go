@@ -1,9 +1,11 @@
 package retrysim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -15,9 +17,16 @@ import (
 
 // A plan is a scenario with its defaults filled in.
 type plan struct {
-	calls int           // exact, or expected if until is set
-	rate  float64       // of one client's calls; zero means a client for each call, all at time zero
-	until time.Duration // if not zero, calls arrive until then
+	calls   int           // exact, or expected if until is set
+	rate    float64       // of one client's calls; zero means a client for each call, all at time zero
+	until   time.Duration // if not zero, calls arrive until then
+	surge   surge
+	clients int // among which the calls are shared; zero means 1
+
+	foresee  func(retry.Policy) error // if not nil, refuses a run that is sure to pass a limit
+	deadline time.Duration            // of each call; zero means none
+	depth    int                      // of a chain; zero in any other scenario
+	signals  Signals
 
 	model       func(*rand.Rand) model // makes one run's
 	timeout     time.Duration          // for policies that have none
@@ -33,6 +42,7 @@ const (
 	maxAttempts        = 20_000_000
 	maxAttemptsPerCall = 10
 	maxFruitless       = 2_000_000
+	maxInProgress      = 3_000_000 // about 300 MB
 	maxTime            = 100 * 365 * 24 * time.Hour
 )
 
@@ -48,15 +58,28 @@ type call struct {
 	// Of the current attempt:
 	deadline time.Duration
 	err      error // errWaiting, errUnderWay or the outcome
-	stage    int
-	version  int // of the row, as read
+	stage    int32
+	version  int32 // of the row, as read
+
+	stack *stack // in a chain
 }
 
-var errWaiting = errors.New("waiting to start")
+var (
+	errWaiting  = errors.New("waiting to start")
+	errTooLarge = errors.New("the run is too large")
+)
+
+func checkInProgress(calls int) error {
+	if calls > maxInProgress {
+		return fmt.Errorf("%w: more than %d calls would be in progress at once; lower the rate or the number of calls", errTooLarge, maxInProgress)
+	}
+	return nil
+}
 
 // A tally is one run's figures.
 type tally struct {
 	calls, attempts, successes int
+	inSurge                    int // successes
 	p50, p99                   float64
 	finish                     time.Duration
 	recovery                   recovery
@@ -73,7 +96,9 @@ type run struct {
 	arrivals, jitter *rand.Rand
 
 	agenda    agenda
-	client    *retry.Policy // of the latest call
+	clients   []*retry.Policy
+	turn      int        // among the clients
+	services  []*service // of a chain
 	latencies []float64
 	fruitless int // attempts since a call last ended
 	tally
@@ -97,6 +122,9 @@ func (r *run) play(ctx context.Context, progress func(done float64)) (tally, err
 			if err := ctx.Err(); err != nil {
 				return tally{}, err
 			}
+			if err := checkInProgress(r.calls - len(r.latencies)); err != nil {
+				return tally{}, err
+			}
 			progress(min(float64(len(r.latencies))/float64(r.plan.calls), 1))
 		}
 		if !r.agenda.pop(c) {
@@ -109,10 +137,13 @@ func (r *run) play(ctx context.Context, progress func(done float64)) (tally, err
 			return tally{}, err
 		}
 	}
-	slices.Sort(r.latencies) // or Quantiles would sort a copy
-	q := stats.Quantiles(r.latencies, 0.5, 0.99)
-	r.p50, r.p99 = q[0], q[1]
 	return r.tally, nil
+}
+
+func (t *tally) setQuantiles(latencies []float64) {
+	slices.Sort(latencies) // or Quantiles would sort a copy
+	q := stats.Quantiles(latencies, 0.5, 0.99)
+	t.p50, t.p99 = q[0], q[1]
 }
 
 func (r *run) newClient() *retry.Policy {
@@ -126,16 +157,30 @@ func (r *run) newClient() *retry.Policy {
 	return &p
 }
 
+// nextClient returns the client that makes the next call. They take turns.
+func (r *run) nextClient() *retry.Policy {
+	if r.plan.rate == 0 {
+		return r.newClient()
+	}
+	if r.turn >= max(r.plan.clients, 1) {
+		r.turn = 0
+	}
+	if r.turn == len(r.clients) {
+		r.clients = append(r.clients, r.newClient())
+	}
+	r.turn++
+	return r.clients[r.turn-1]
+}
+
 // arrive begins a call, and schedules the next arrival.
 func (r *run) arrive(now time.Duration, c *call) {
-	if r.client == nil || r.plan.rate == 0 {
-		r.client = r.newClient()
-	}
-	c.policy, c.began, c.err = r.client, now, errWaiting
+	c.policy, c.began, c.err = r.nextClient(), now, errWaiting
 	r.calls++
 
 	next := now
-	if r.plan.rate > 0 {
+	if r.plan.surge.covers(now) {
+		next += seconds(r.arrivals.ExpFloat64() / r.plan.surge.rate)
+	} else if r.plan.rate > 0 {
 		next += seconds(r.arrivals.ExpFloat64() / r.plan.rate)
 	}
 	if next < r.plan.until || r.plan.until == 0 && r.calls < r.plan.calls {
@@ -145,6 +190,9 @@ func (r *run) arrive(now time.Duration, c *call) {
 
 // handle takes a call one step on, and schedules its next.
 func (r *run) handle(now time.Duration, c *call) error {
+	if r.plan.depth > 0 {
+		return r.handleChain(now, c)
+	}
 	var after time.Duration
 	switch c.err {
 	case errWaiting:
@@ -153,33 +201,55 @@ func (r *run) handle(now time.Duration, c *call) error {
 		c.stage++
 		after = r.proceed(now, c)
 	case nil:
-		if c.cause == nil {
-			c.policy.Budget.Deposit()
-		} else {
-			c.policy.Budget.Reward(c.cause)
-		}
-		r.successes++
-		r.recovery.success(now)
-		r.timeline.count(successes, now)
+		earn(c.policy.Budget, c.cause)
+		r.succeed(now)
 		r.end(now, c)
 		return nil
 	default:
-		wait, stop := c.policy.Next(retry.Failure{Err: c.err, Attempt: c.attempt, Elapsed: now - c.began, LastWait: c.lastWait})
-		after, c.lastWait, c.cause, c.err = wait, wait, c.err, errWaiting
+		failure := retry.Failure{Err: c.err, Attempt: c.attempt, Elapsed: now - c.began, LastWait: c.lastWait}
+		if r.plan.deadline > 0 {
+			failure.Remaining = cmp.Or(r.plan.deadline-failure.Elapsed, -1)
+		}
+		wait, stop := c.policy.Next(failure)
 		if stop != nil {
-			r.end(now+wait, c) // an adaptive budget holds the calls that it refuses
+			r.end(now+min(wait, maxTime), c) // an adaptive budget holds the calls that it refuses
 			return nil
 		}
+		after, c.lastWait, c.cause, c.err = wait, wait, c.err, errWaiting
 	}
+	return r.schedule(now, after, c)
+}
 
-	unbounded := c.policy.MaxAttempts == retry.Unlimited && c.policy.MaxElapsed == 0
-	switch limit := maxAttempts + maxAttemptsPerCall*r.plan.calls; {
+// earn does what the loop does for a success. cause is nil on a first attempt.
+func earn(b *retry.Budget, cause error) {
+	if cause == nil {
+		b.Deposit()
+	} else {
+		b.Reward(cause)
+	}
+}
+
+func (r *run) succeed(now time.Duration) {
+	r.successes++
+	r.recovery.success(now)
+	r.timeline.count(successes, now)
+	if r.plan.surge.covers(now) {
+		r.inSurge++
+	}
+}
+
+func (r *run) attemptLimit() int { return maxAttempts + maxAttemptsPerCall*r.plan.calls }
+
+// schedule files c's next event, unless the run has passed a limit.
+func (r *run) schedule(now, after time.Duration, c *call) error {
+	unbounded := c.policy.MaxAttempts == retry.Unlimited && c.policy.MaxElapsed == 0 && r.plan.deadline == 0
+	switch {
 	case unbounded && r.fruitless > maxFruitless+maxAttemptsPerCall*(r.calls-len(r.latencies)):
-		return fmt.Errorf("the run may never end: no call finished in %d attempts; limit attempts or elapsed", r.fruitless)
-	case r.attempts > limit:
-		return fmt.Errorf("the run is past its size limit of %d attempts", limit)
+		return fmt.Errorf("%w and may never end: no call finished in %d attempts; limit attempts or elapsed", errTooLarge, r.fruitless)
+	case r.attempts > r.attemptLimit():
+		return fmt.Errorf("%w: it is past its size limit of %d attempts", errTooLarge, r.attemptLimit())
 	case after > maxTime-now:
-		return errors.New("the run is past its limit of 100 simulated years")
+		return fmt.Errorf("%w: it is past its limit of 100 simulated years", errTooLarge)
 	}
 	c.at += after
 	r.agenda.add(c)
@@ -190,7 +260,13 @@ func (r *run) handle(now time.Duration, c *call) error {
 func (r *run) start(now time.Duration, c *call) time.Duration {
 	r.attempts++
 	r.fruitless++
-	c.attempt, c.stage, c.deadline = c.attempt+1, 0, now+min(c.policy.AttemptTimeout, maxTime)
+	c.attempt, c.stage, c.deadline = c.attempt+1, 0, math.MaxInt64
+	if c.policy.AttemptTimeout > 0 {
+		c.deadline = now + min(c.policy.AttemptTimeout, maxTime)
+	}
+	if r.plan.deadline > 0 {
+		c.deadline = min(c.deadline, c.began+r.plan.deadline)
+	}
 	if c.attempt > 1 || !r.plan.retriesOnly {
 		r.timeline.count(load, now)
 	}
@@ -199,7 +275,7 @@ func (r *run) start(now time.Duration, c *call) time.Duration {
 
 func (r *run) proceed(now time.Duration, c *call) (takes time.Duration) {
 	takes, c.err = r.model(now, c)
-	if c.policy.AttemptTimeout > 0 && takes > c.deadline-now {
+	if takes > c.deadline-now {
 		takes, c.err = c.deadline-now, context.DeadlineExceeded
 	}
 	return takes

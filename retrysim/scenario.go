@@ -6,51 +6,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/robustretry/retry"
 )
-
-// An Outage is a busy server that stalls for a while. Calls arrive at random
-// (Poisson) and share one Budget. The server works through a FIFO queue, refuses
-// at once when that is full, and still works on requests whose caller has gone.
-//
-// Recovery is the time from the end of the stall until successes stay at 80% of
-// Rate for five seconds running, while calls are still arriving.
-type Outage struct {
-	Rate     float64       // calls a second; zero means 280
-	Duration time.Duration // for how long calls arrive; zero means 180s
-	Capacity float64       // requests that the server does a second; zero means 300
-	Queue    int           // requests that it holds, the one in hand included; zero means 600
-	StallAt  time.Duration // zero means 20s; use 1ns for the very start
-	StallFor time.Duration // zero means 10s; use 1ns for no stall
-	Timeout  time.Duration // of an attempt, if the policy has no AttemptTimeout; zero means 1s
-}
-
-func (s Outage) plan() (plan, error) {
-	rate, duration := cmp.Or(s.Rate, 280), cmp.Or(s.Duration, 180*time.Second)
-	stallAt, stallFor := cmp.Or(s.StallAt, 20*time.Second), cmp.Or(s.StallFor, 10*time.Second)
-	srv, err := newServer(cmp.Or(s.Capacity, 300), cmp.Or(s.Queue, 600))
-	srv.stallAt, srv.stallFor = stallAt, stallFor
-	err = errors.Join(err,
-		inRange("Rate", rate, minRate, maxRate),
-		inRange("Duration", duration, time.Second, maxSpan),
-		inRange("StallAt", stallAt, 0, maxSpan),
-		inRange("StallFor", stallFor, 0, maxSpan),
-		inRange("Timeout", s.Timeout, 0, maxSpan))
-	calls := rate * duration.Seconds()
-	if err == nil {
-		err = errors.Join(
-			inRange("Rate × Duration, the number of calls,", calls, 1, maxCalls),
-			inRange("StallAt + StallFor, which must end within Duration,", stallAt+stallFor, 0, duration))
-	}
-	return plan{
-		calls: int(calls), rate: rate, until: duration, timeout: cmp.Or(s.Timeout, time.Second),
-		recovery: recovery{from: stallAt + stallFor, until: duration, target: 0.8 * rate},
-		runs:     8, step: duration / 180,
-		model: func(*rand.Rand) model {
-			srv := srv
-			return func(now time.Duration, _ *call) (time.Duration, error) { return srv.submit(now) }
-		},
-	}, err
-}
 
 // A Flaky is a server on which each attempt fails independently. Calls arrive at
 // random (Poisson) and share one Budget.
@@ -65,6 +23,10 @@ func (s Flaky) plan() (plan, error) {
 	calls, rate := cmp.Or(s.Calls, 100_000), cmp.Or(s.Rate, 1000)
 	failureRate, latency := cmp.Or(s.FailureRate, 0.2), cmp.Or(s.Latency, 10*time.Millisecond)
 	return plan{
+			foresee: func(p retry.Policy) error {
+				inProgress := min(float64(calls), rate*min(latency, cmp.Or(p.AttemptTimeout, latency)).Seconds())
+				return checkInProgress(int(inProgress))
+			},
 			calls: calls, rate: rate, runs: 1, step: max(seconds(float64(calls)/rate/100), time.Millisecond),
 			model: func(random *rand.Rand) model {
 				return func(time.Duration, *call) (time.Duration, error) {
@@ -121,7 +83,8 @@ func (s Contention) plan() (plan, error) {
 	clients := cmp.Or(s.Clients, 100)
 	mean, stdDev := cmp.Or(s.Hop, 10*time.Millisecond), cmp.Or(s.HopStdDev, 2*time.Millisecond)
 	return plan{
-			calls: clients, runs: 300, step: 25 * time.Millisecond,
+			foresee: func(p retry.Policy) error { return foreseeContention(p, clients, mean, stdDev) },
+			calls:   clients, runs: 300, step: 25 * time.Millisecond,
 			model: func(random *rand.Rand) model {
 				return versionedRow(func() time.Duration {
 					return (mean + time.Duration(random.NormFloat64()*float64(stdDev))).Abs()
@@ -131,6 +94,24 @@ func (s Contention) plan() (plan, error) {
 			inRange("Clients", clients, 1, maxClients),
 			inRange("Hop", mean, 0, maxSpan),
 			inRange("HopStdDev", stdDev, 0, maxSpan))
+}
+
+// foreseeContention refuses a crowd that is sure to pass the limit on attempts, which
+// a run would take half a minute to find. The row takes one write at a time, and until
+// it is a client's turn, that client tries again after each of its longest waits.
+func foreseeContention(p retry.Policy, clients int, hop, stdDev time.Duration) error {
+	if p.Budget != nil || p.MaxElapsed > 0 {
+		return nil
+	}
+	limit := cmp.Or(p.MaxAttempts, 4)
+	p.MaxAttempts, p.Rand = retry.Unlimited, func() float64 { return 0.5 }
+	wait, _ := p.Next(retry.Failure{Err: errFailed, Attempt: 1000, LastWait: maxSpan})
+	turn := max(2*hop-4*stdDev, 0) // between a read and its write, at the quickest
+	each := float64(clients) / 2 * turn.Seconds() / (wait.Seconds() + 4*hop.Seconds())
+	if attempts := float64(clients) * min(each, float64(limit)); attempts > maxAttempts+maxAttemptsPerCall*float64(clients) {
+		return fmt.Errorf("%w: %d clients would make about %.0f million attempts; use fewer clients", errTooLarge, clients, attempts/1e6)
+	}
+	return nil
 }
 
 // Bounds on the settings, which keep a run in memory and its clock in range.

@@ -15,16 +15,20 @@ const maxBuckets = 512
 type timeline struct {
 	step    time.Duration
 	used    int
+	latest  int // the bucket of the latest event
 	buckets [maxBuckets][2]int64
 }
 
 func (t *timeline) count(series int, at time.Duration) {
-	for at/t.step >= maxBuckets {
-		t.coarsen()
+	// Most events fall in the same bucket as the one before, which saves a slow division.
+	if start := time.Duration(t.latest) * t.step; at < start || at-start >= t.step {
+		for at/t.step >= maxBuckets {
+			t.coarsen()
+		}
+		t.latest = int(at / t.step)
 	}
-	i := int(at / t.step)
-	t.buckets[i][series]++
-	t.used = max(t.used, i+1)
+	t.buckets[t.latest][series]++
+	t.used = max(t.used, t.latest+1)
 }
 
 func (t *timeline) coarsen() {

@@ -23,7 +23,8 @@ const (
 	plotHeight  = 120
 	panelHeight = 195
 	headHeight  = 75
-	titleRunes  = 56 // that fit beside a panel's summary
+	lineHeight  = 15
+	lineRunes   = 100 // that fit in a line of a title
 )
 
 type chart struct {
@@ -38,21 +39,27 @@ type tick struct {
 	Label string
 }
 
-type panel struct {
-	Top                    int
-	Policy, Title, Summary string
-	Load, Successes        string // the points of polylines
+type line struct {
+	Y    int
+	Text string
 }
 
-func writeChart(w io.Writer, scenario string, results []retrysim.Result, recovers bool) error {
+type panel struct {
+	Top             int
+	Policy, Summary string
+	Title           []line
+	Load, Successes string // the points of polylines
+}
+
+func (c *command) writeChart(w io.Writer, results []retrysim.Result) error {
 	peak := peakOf(results, func(r retrysim.Result) []float64 { return slices.Concat(r.Load, r.Successes) })
 	times, end := axis(span(results[0]).Seconds(), 10, plotWidth)
 	rates, top := axis(peak, 4, plotHeight)
-	c := chart{
-		Scenario: scenario, Height: headHeight + panelHeight*len(results) - 30,
+	picture := chart{
+		Scenario: c.name, Height: headHeight - 30,
 		PlotWidth: plotWidth, PlotHeight: plotHeight, Times: times, Rates: rates,
 	}
-	for i, r := range results {
+	for _, r := range results {
 		// Each value is a mean over its step, so it is drawn as a stair.
 		stairs := func(values []float64) string {
 			var points strings.Builder
@@ -64,19 +71,36 @@ func writeChart(w io.Writer, scenario string, results []retrysim.Result, recover
 			return points.String()
 		}
 		p := panel{
-			Top: headHeight + panelHeight*i + plotHeight, Policy: label(r.Name), Title: label(r.Name),
+			Policy:  c.label(r.Name),
 			Summary: fmt.Sprintf("%.0f%% succeed, %.2f attempts per call", 100*r.SuccessRate, r.AttemptsPerCall),
 			Load:    stairs(r.Load), Successes: stairs(r.Successes),
 		}
-		if runes := []rune(p.Title); len(runes) > titleRunes {
-			p.Title = string(runes[:titleRunes-1]) + "…"
+		lines := wrap(p.Policy)
+		for i, text := range lines {
+			p.Title = append(p.Title, line{lineHeight*(i-len(lines)) - 10, text})
 		}
-		if recovers {
-			p.Summary += ", recovery: " + recovery(r)
+		picture.Height += lineHeight*len(lines) + panelHeight
+		p.Top = picture.Height + 30 - panelHeight + plotHeight
+		if name, value := outcome(c.name, r); name != "finish" {
+			p.Summary += ", " + name + ": " + value
 		}
-		c.Panels = append(c.Panels, p)
+		picture.Panels = append(picture.Panels, p)
 	}
-	return template.Must(template.New("chart").Parse(chartTemplate)).Execute(w, c)
+	return template.Must(template.New("chart").Parse(chartTemplate)).Execute(w, picture)
+}
+
+// wrap cuts text into lines that fit, after a space where it can.
+func wrap(text string) (lines []string) {
+	rest := []rune(text)
+	for len(rest) > lineRunes {
+		end := lineRunes
+		for end > 0 && rest[end-1] != ' ' {
+			end--
+		}
+		end = cmp.Or(end, lineRunes)
+		lines, rest = append(lines, string(rest[:end])), rest[end:]
+	}
+	return append(lines, string(rest))
 }
 
 // axis returns about n ticks at round values, over a length in pixels, and the

@@ -2,23 +2,29 @@
 //
 // Usage:
 //
+//	retrysim tune [flags]
+//	retrysim score [flags] POLICY...
 //	retrysim SCENARIO [flags] POLICY...
 //	retrysim schedule POLICY...
 //
-// The scenarios are outage, flaky, herd and contention. Each policy is one
-// argument, in the text of [retry.ParsePolicy]. Run "retrysim SCENARIO -h" for
-// the flags. The exit status is 2 for bad input or a run that is too large, and
-// 130 after an interrupt.
+// The scenarios are outage, flaky, overload, chain, herd and contention. Each policy
+// is one argument: the word "recommended", or the text of [retry.ParsePolicy]. Run
+// "retrysim COMMAND -h" for the flags. The exit status is 2 for bad input or a run
+// that is too large, and 130 after an interrupt.
 package main
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -26,25 +32,26 @@ import (
 	"github.com/robustretry/retry/retrysim"
 )
 
-const usage = `usage: retrysim SCENARIO [flags] POLICY...
+const usage = `usage: retrysim COMMAND [flags] POLICY...
+
+  tune        which policy is best for my service? It takes outage's flags
+  score       each policy through every scenario, with a verdict
 
   outage      a busy server stalls: does it recover?
   flaky       attempts fail at random: what do retries buy?
+  overload    a server sheds a surge with hints: how much work is useful?
+  chain       services in a row: how many requests reach the bottom?
   herd        clients fail together: how high are the waves?
   contention  clients race to update one row: how much work is wasted?
   schedule    no simulation: each retry's shortest and longest wait
 
-Each policy is one argument, such as 'attempts=4 base=100ms jitter=full budget=10%'.
-With no policy given, it compares a few typical ones.
-"retrysim SCENARIO -h" lists the flags.`
+Each policy is one argument, such as 'attempts=4 base=100ms budget=adaptive', or the
+word recommended. With no policy given, it compares a few typical ones.
+"retrysim COMMAND -h" lists the flags.`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	terminal := io.Discard
-	if info, err := os.Stderr.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
-		terminal = os.Stderr
-	}
-	status := exitStatus(run(ctx, os.Args[1:], os.Stdout, terminal), os.Stderr)
+	status := exitStatus(run(ctx, os.Args[1:], os.Stdout, os.Stderr), os.Stderr)
 	stop()
 	os.Exit(status)
 }
@@ -62,8 +69,8 @@ func exitStatus(err error, stderr io.Writer) int {
 	}
 }
 
-// run writes results to out, and progress to terminal.
-func run(ctx context.Context, args []string, out, terminal io.Writer) error {
+// run writes results to out, and warnings and progress to stderr.
+func run(ctx context.Context, args []string, out, stderr io.Writer) error {
 	if len(args) == 0 {
 		return fmt.Errorf("no scenario given\n%s", usage)
 	}
@@ -88,6 +95,9 @@ func run(ctx context.Context, args []string, out, terminal io.Writer) error {
 	} else if err != nil {
 		return fmt.Errorf("%w (see retrysim %s -h)", err, name)
 	}
+	if name == "tune" && len(texts) > 0 {
+		return fmt.Errorf("tune takes no policy, but got %.200q; outage compares policies of your own", texts[0])
+	}
 	if len(texts) == 0 {
 		texts = cmd.policies
 	}
@@ -95,10 +105,13 @@ func run(ctx context.Context, args []string, out, terminal io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if cmd.scenario == nil {
-		return writeSchedules(out, candidates)
+	switch name {
+	case "schedule":
+		return writeSchedules(ctx, out, candidates)
+	case "score":
+		return cmd.score(ctx, candidates, out, stderr)
 	}
-	return cmd.simulate(ctx, candidates, out, terminal)
+	return cmd.simulate(ctx, candidates, out, stderr)
 }
 
 // parseAnywhere parses flags on either side of the other arguments, and returns those.
@@ -114,6 +127,9 @@ func parseAnywhere(flags *flag.FlagSet, args []string) (rest []string, err error
 func parsePolicies(texts []string) ([]retrysim.Candidate, error) {
 	var candidates []retrysim.Candidate
 	for _, text := range texts {
+		if isRecommended(text) {
+			text = recommended
+		}
 		p, err := retry.ParsePolicy(text, retry.Policy{})
 		if err != nil {
 			return nil, fmt.Errorf("policy %.200q: %w", text, err)
@@ -129,33 +145,90 @@ func parsePolicies(texts []string) ([]retrysim.Candidate, error) {
 	return candidates, nil
 }
 
-func (c *command) simulate(ctx context.Context, candidates []retrysim.Candidate, out, terminal io.Writer) error {
-	var erase func()
-	c.options.Progress, erase = progressLine(terminal)
-	results, err := retrysim.Compare(ctx, c.scenario, candidates, c.options)
+func isRecommended(text string) bool {
+	return strings.EqualFold(strings.TrimSpace(text), "recommended")
+}
+
+func (c *command) simulate(ctx context.Context, candidates []retrysim.Candidate, out, stderr io.Writer) (err error) {
+	outage, _ := c.scenario.(*retrysim.Outage)
+	var results []retrysim.Result
+	erase := c.showProgress(stderr)
+	if c.name == "tune" {
+		results, err = retrysim.Tune(ctx, *outage, c.options)
+	} else {
+		results, err = retrysim.Compare(ctx, c.scenario, candidates, c.options)
+	}
 	erase()
 	if err != nil {
 		return err
 	}
+	if outage != nil && outage.Utilization() > 1+1e-6 {
+		fmt.Fprintf(stderr, "retrysim: note: the rate is %.0f%% of the capacity, so the server falls behind under any policy; see -rate\n", math.Ceil(100*outage.Utilization()-1e-3))
+	}
 
-	_, recovers := c.scenario.(*retrysim.Outage)
 	if c.json {
-		err = writeJSON(out, results)
+		err = writeJSON(out, c.records(results))
 	} else {
-		err = writeTable(out, results, recovers)
+		err = c.writeTable(out, results)
 	}
 	if err != nil || c.svg == "" {
 		return err
 	}
 	// The chart comes last, so that a bad path does not lose the results.
-	var chart strings.Builder
-	if err := writeChart(&chart, c.name, results, recovers); err != nil {
+	var chart bytes.Buffer
+	if err := c.writeChart(&chart, results); err != nil {
 		return err
 	}
-	if err := os.WriteFile(c.svg, []byte(chart.String()), 0o666); err != nil {
+	if err := replaceFile(c.svg, chart.Bytes()); err != nil {
 		return fmt.Errorf("-svg: %w", err)
 	}
 	return nil
+}
+
+func (c *command) score(ctx context.Context, candidates []retrysim.Candidate, out, stderr io.Writer) error {
+	erase := c.showProgress(stderr)
+	grades, err := retrysim.Score(ctx, candidates, c.options)
+	erase()
+	switch {
+	case err != nil:
+		return err
+	case c.json:
+		return writeJSON(out, gradeRecords(grades))
+	}
+	return writeGrades(out, grades)
+}
+
+// replaceFile writes data in one step, so that a failure leaves the old file whole.
+func replaceFile(name string, data []byte) error {
+	mode := os.FileMode(0o666)
+	if old, err := os.Stat(name); err == nil {
+		if !old.Mode().IsRegular() { // such as /dev/stdout, which must not be replaced
+			return os.WriteFile(name, data, mode)
+		}
+		mode = old.Mode().Perm()
+		name, err = filepath.EvalSymlinks(name)
+		if err != nil {
+			return err
+		}
+	}
+	temp := name + "." + rand.Text()[:8]
+	defer os.Remove(temp)
+	if err := os.WriteFile(temp, data, mode); err != nil {
+		return err
+	}
+	return os.Rename(temp, name)
+}
+
+// showProgress makes the work show its progress, if stderr is a terminal.
+func (c *command) showProgress(stderr io.Writer) (erase func()) {
+	terminal := io.Discard
+	if file, ok := stderr.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+			terminal = file
+		}
+	}
+	c.options.Progress, erase = progressLine(terminal)
+	return erase
 }
 
 // progressLine returns functions that update and erase one line of a terminal.

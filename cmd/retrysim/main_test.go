@@ -15,6 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/robustretry/retry"
 )
 
 func retrysimRun(ctx context.Context, args ...string) (stdout, stderr string, status int) {
@@ -87,18 +89,29 @@ func TestEachRunGetsAFreshBudgetAndTheSameSeedTheSameBytes(t *testing.T) {
 
 func TestBadInputExitsWith2(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                          "no scenario",
-		"outrage":                   `unknown scenario "outrage"`,
-		"outage base=100":           "unit is missing",
-		"outage attempts=2 -nope":   "-nope",
-		"outage -duration 60":       "missing unit",
-		"outage -runs 0":            "-runs: want more than zero",
-		"outage -rate 1,5":          "-rate: invalid syntax",
-		"flaky -failure-rate 20":    "-failure-rate: want at most 1",
-		"flaky -failure-rate nan":   "-failure-rate",
-		"flaky -latency -1s":        "-latency: want zero or more",
-		"flaky -calls 1000000000":   "want 1 to 10000000",
-		"schedule attempts=2 -json": "-json",
+		"":                                          "no scenario",
+		"outrage":                                   `unknown scenario "outrage"`,
+		"outage base=100":                           "unit is missing",
+		"outage attempts=2 -nope":                   "-nope",
+		"outage -duration 60":                       "missing unit",
+		"outage -runs 0":                            "-runs: want more than zero",
+		"outage -rate 1,5":                          "-rate: invalid syntax",
+		"flaky -failure-rate 20":                    "-failure-rate: want at most 1",
+		"flaky -failure-rate nan":                   "-failure-rate",
+		"flaky -latency -1s":                        "-latency: want zero or more",
+		"flaky -calls 1000000000":                   "want 1 to 10000000",
+		"outage -svg attempts=3":                    "want the name of a file",
+		"outage -svg -json":                         "want the name of a file",
+		"outage -latency 0":                         "-latency: want more than zero",
+		"outage -latency p50=40ms":                  "both of",
+		"outage -latency p50=1s,p95=2s":             "both of",
+		"outage -latency p50=40,p99=1s":             "p50: time: missing unit",
+		"outage -workers 0":                         "want more than zero",
+		"outage -deadline 0":                        "want more than zero",
+		"outage -latency 1s -workers 2 -capacity 3": "leave Capacity out",
+		"chain -signals sideways":                   "want none, down, up or both",
+		"tune attempts=2":                           "takes no policy",
+		"schedule attempts=2 -json":                 "-json",
 	} {
 		stdout, stderr, status := retrysimRun(t.Context(), strings.Fields(args)...)
 		if mentions(t, stderr, want); status != 2 || stdout != "" {
@@ -110,8 +123,10 @@ func TestBadInputExitsWith2(t *testing.T) {
 func TestAnInterruptExitsWith130(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, stderr, status := retrysimRun(ctx, "outage"); status != 130 {
-		t.Errorf("status %d: %s", status, stderr)
+	for _, command := range []string{"outage", "schedule", "score", "tune"} {
+		if _, stderr, status := retrysimRun(ctx, command); status != 130 {
+			t.Errorf("%s: status %d: %s", command, status, stderr)
+		}
 	}
 }
 
@@ -192,5 +207,65 @@ func TestStoredJSONKeepsItsMeaning(t *testing.T) {
 		if diff := cmp.Diff(stored, got, added, cmpopts.EquateApprox(1e-9, 0)); diff != "" {
 			t.Errorf("%s (-stored +got):\n%s", scenario, diff)
 		}
+	}
+}
+
+func TestTheRecommendedTextIsTheRecommendedPolicy(t *testing.T) {
+	p, _ := retry.ParsePolicy(recommended, retry.Policy{})
+	mentions(t, retry.Recommended().String(), p.String())
+	mentions(t, output(t, "flaky", "-calls=10", " Recommended"), recommended)
+}
+
+func TestLatencyAsPeopleTypeIt(t *testing.T) {
+	for _, text := range []string{"p50=40ms,p99=400ms", " P99 = 0.4 s; P50: 40MS ", "p50=40ms p99=400ms"} {
+		if p50, p99, err := parseLatency(text); p50 != 40*time.Millisecond || p99 != 400*time.Millisecond || err != nil {
+			t.Errorf("%q gives %v, %v, %v", text, p50, p99, err)
+		}
+	}
+}
+
+func TestARateAboveTheCapacityIsPointedOut(t *testing.T) {
+	for workers, want := range map[string]string{"8": "the rate is 140% of the capacity", "16": ""} {
+		var stderr strings.Builder
+		err := run(t.Context(), strings.Fields("outage -runs 1 -duration 30s -latency 40ms attempts=1 -workers "+workers), io.Discard, &stderr)
+		if mentions(t, stderr.String(), want); err != nil || want == "" && stderr.Len() > 0 {
+			t.Errorf("%s workers: %v, %q", workers, err, &stderr)
+		}
+	}
+}
+
+func TestTheNewerCommands(t *testing.T) {
+	mentions(t, output(t, "overload", "-runs=1", "attempts=1"), "USEFUL WORK", "89%")
+	mentions(t, output(t, "overload", "-runs=1", "-json", "attempts=1"), `"useful_work": 0.8`)
+	mentions(t, output(t, "overload", "-runs=1", "-shed-cost=0", "attempts=1"), "100%")
+	mentions(t, output(t, "chain", "-depth=3", "-signals", " Down", "-json", "attempts=4"), `"attempts_per_call": 10,`)
+	mentions(t, output(t, "score", "-runs=1", "attempts=1"), "VERDICT", "gives up calls")
+	mentions(t, output(t, "score", "-runs=1", "-json", "attempts=1"), `"scenario": "herd"`, `"verdict": ""`)
+}
+
+func TestLongLabelsAreWhole(t *testing.T) {
+	file, long := filepath.Join(t.TempDir(), "chart.svg"), "attempts=2 # "+strings.Repeat("a long remark ", 12)+strings.Repeat("é", 130)
+	output(t, "herd", "-runs=1", "-svg", file, long+" one", long+" two")
+	text, _ := os.ReadFile(file)
+	var svg struct {
+		Lines []string `xml:"g>g>text>tspan"`
+	}
+	if err := xml.Unmarshal(text, &svg); err != nil || strings.Join(svg.Lines, "") != long+" one"+long+" two" || len(svg.Lines) != 8 {
+		t.Errorf("got %q, %v", svg.Lines, err)
+	}
+}
+
+func TestAChartReplacesTheOldFileInOneStep(t *testing.T) {
+	dir := t.TempDir()
+	file, other := filepath.Join(dir, "chart.svg"), filepath.Join(dir, "the same file")
+	if err := errors.Join(os.WriteFile(file, []byte("old"), 0o600), os.Link(file, other)); err != nil {
+		t.Fatal(err)
+	}
+	output(t, "herd", "-runs=1", "-svg", file)
+	// If the old file was never written to, no failure can have cut it short.
+	old, _ := os.ReadFile(other)
+	chart, _ := os.ReadFile(file)
+	if entries, _ := os.ReadDir(dir); string(old) != "old" || !strings.HasPrefix(string(chart), "<svg") || len(entries) != 2 {
+		t.Errorf("the old file holds %.20q, the new %.20q, and there are %d files", old, chart, len(entries))
 	}
 }

@@ -29,40 +29,107 @@ type record struct {
 	Step            float64   `json:"step_ms"`
 	Load            []float64 `json:"load_per_s"`
 	Successes       []float64 `json:"successes_per_s"`
+
+	// Only some commands have these.
+	UsefulWork *float64 `json:"useful_work,omitempty"`
+	Scenario   string   `json:"scenario,omitempty"`
+	Verdict    *string  `json:"verdict,omitempty"`
 }
 
-func writeJSON(w io.Writer, results []retrysim.Result) error {
+func recordOf(r retrysim.Result, scenario string) record {
 	ms := func(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-	records := make([]record, len(results))
-	for i, r := range results {
-		records[i] = record{
-			Policy: r.Name, Runs: r.Runs, SuccessRate: r.SuccessRate, AttemptsPerCall: r.AttemptsPerCall,
-			P50: ms(r.P50), P99: ms(r.P99), Finish: ms(r.Finish), Step: ms(r.Step), Load: r.Load, Successes: r.Successes,
-		}
-		if r.Recovered {
-			records[i].Recovery = new(r.Recovery.Seconds())
-		}
+	rec := record{
+		Policy: r.Name, Runs: r.Runs, SuccessRate: r.SuccessRate, AttemptsPerCall: r.AttemptsPerCall,
+		P50: ms(r.P50), P99: ms(r.P99), Finish: ms(r.Finish), Step: ms(r.Step), Load: r.Load, Successes: r.Successes,
 	}
+	if r.Recovered {
+		rec.Recovery = new(r.Recovery.Seconds())
+	}
+	if scenario == "overload" {
+		rec.UsefulWork = &r.UsefulWork
+	}
+	return rec
+}
+
+func (c *command) records(results []retrysim.Result) (records []record) {
+	for _, r := range results {
+		records = append(records, recordOf(r, c.name))
+	}
+	return records
+}
+
+func gradeRecords(grades []retrysim.Grade) (records []record) {
+	for _, g := range grades {
+		rec := recordOf(g.Result, g.Scenario)
+		rec.Scenario, rec.Verdict = g.Scenario, &g.Verdict
+		records = append(records, rec)
+	}
+	return records
+}
+
+func writeJSON(w io.Writer, records []record) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(records)
 }
 
-func writeTable(w io.Writer, results []retrysim.Result, recovers bool) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	last := "FINISH"
-	if recovers {
-		last = "RECOVERY"
+// outcome returns the name and the value of the figure that is particular to a scenario.
+func outcome(scenario string, r retrysim.Result) (name, value string) {
+	switch scenario {
+	case "outage", "tune":
+		return "recovery", recovery(r)
+	case "overload":
+		return "useful work", fmt.Sprintf("%.0f%%", 100*r.UsefulWork)
 	}
+	return "finish", brief(r.Finish)
+}
+
+func (c *command) writeTable(w io.Writer, results []retrysim.Result) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	peak := peakOf(results, func(r retrysim.Result) []float64 { return r.Load })
-	fmt.Fprintf(table, "POLICY\tSUCCESS\tATTEMPTS/CALL\tP50\tP99\t%s\tLOAD OVER %s (TOP %.0f/s)\n", last, brief(span(results[0])), peak)
+	last, _ := outcome(c.name, results[0])
+	fmt.Fprintf(table, "POLICY\tSUCCESS\tATTEMPTS/CALL\tP50\tP99\t%s\tLOAD OVER %s (TOP %.0f/s)\n", strings.ToUpper(last), brief(span(results[0])), peak)
 	for _, r := range results {
-		last = brief(r.Finish)
-		if recovers {
-			last = recovery(r)
-		}
+		_, last = outcome(c.name, r)
 		fmt.Fprintf(table, "%s\t%.2f%%\t%.2f\t%s\t%s\t%s\t%s\n",
-			label(r.Name), 100*r.SuccessRate, r.AttemptsPerCall, brief(r.P50), brief(r.P99), last, sparkline(r.Load, peak))
+			c.label(r.Name), 100*r.SuccessRate, r.AttemptsPerCall, brief(r.P50), brief(r.P99), last, sparkline(r.Load, peak))
+	}
+	if c.name == "tune" {
+		timeout := cmp.Or(c.scenario.(*retrysim.Outage).Timeout, time.Second)
+		fmt.Fprintf(table, aboutTuning, timeout)
+	}
+	return table.Flush()
+}
+
+const aboutTuning = `
+The best is first: the most calls succeed. Within a quarter of a point, a policy that
+recovers wins, and then the simpler one. A slow answer is a success unless it misses
+-deadline. The figures are from seeds that the search did not use.
+Paste a policy over retry.Policy{RetryIf: retry.IsRetryable}. One that names no timeout
+was run with timeout=%v.
+`
+
+// label also points out the two policies beside which tune shows its choices.
+func (c *command) label(text string) string {
+	switch {
+	case c.name == "tune" && text == recommended:
+		return text + " # Recommended"
+	case c.name == "tune" && text == "attempts=1":
+		return text + " # no retries"
+	}
+	return label(text)
+}
+
+func writeGrades(w io.Writer, grades []retrysim.Grade) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "POLICY\tSCENARIO\tSUCCESS\tATTEMPTS/CALL\tP99\tOUTCOME\tVERDICT")
+	for _, g := range grades {
+		figures := "-\t-\t-\t-"
+		if g.Runs > 0 {
+			name, value := outcome(g.Scenario, g.Result)
+			figures = fmt.Sprintf("%.2f%%\t%.2f\t%s\t%s %s", 100*g.SuccessRate, g.AttemptsPerCall, brief(g.P99), name, value)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", label(g.Name), g.Scenario, figures, cmp.Or(g.Verdict, "-"))
 	}
 	return table.Flush()
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -35,16 +36,17 @@ type row struct {
 
 // scheduleOf asks Policy.Next about two calls, one that always draws the least
 // and one the most. The first says how many retries there can be.
-func scheduleOf(p retry.Policy) (s schedule) {
+func scheduleOf(ctx context.Context, p retry.Policy) (s schedule) {
 	lucky, unlucky := p, p
 	lucky.Rand = func() float64 { return 0 }
 	unlucky.Rand, unlucky.MaxElapsed, unlucky.Budget = func() float64 { return math.Nextafter(1, 0) }, 0, nil
 
 	var elapsed, shortest, longest time.Duration
-	for s.cut = true; s.retries < maxRetries; s.retries++ {
+	for s.cut = true; s.retries < maxRetries && ctx.Err() == nil; s.retries++ {
 		n := s.retries + 1
 		var stop error
-		if shortest, stop = lucky.Next(retry.Failure{Err: os.ErrDeadlineExceeded, Attempt: n, Elapsed: elapsed, LastWait: shortest}); stop != nil {
+		shortest, stop = lucky.Next(retry.Failure{Err: os.ErrDeadlineExceeded, Attempt: n, Elapsed: elapsed, LastWait: shortest})
+		if stop != nil {
 			s.cut = false
 			break
 		}
@@ -68,14 +70,17 @@ func scheduleOf(p retry.Policy) (s schedule) {
 	return s
 }
 
-func writeSchedules(w io.Writer, candidates []retrysim.Candidate) error {
+func writeSchedules(ctx context.Context, w io.Writer, candidates []retrysim.Candidate) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for i, c := range candidates {
 		if i > 0 {
 			fmt.Fprintln(table)
 		}
 		p := c.Policy()
-		s := scheduleOf(p)
+		s := scheduleOf(ctx, p)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		fmt.Fprintf(table, "policy: %s\nRETRY\tSHORTEST\tLONGEST\n", label(c.Name))
 		for _, r := range s.rows[:min(len(s.rows), maxRows)] {
 			retries := strconv.Itoa(r.first)
