@@ -28,7 +28,8 @@ type Result[T any] struct {
 // costs no token. The backoff keeps growing and MaxElapsed stands, so that a server
 // that is throttling gets its rest.
 //
-// A call always returns one result for each item given, in order. Its error is nil
+// A call always returns one result for each item given, in order. An item that was given
+// up on has an [*Error] around its last failure. The call's error is nil
 // only if all succeeded. If some did, it is [Permanent], so that no policy further
 // out sends those again. The caller's slice is never changed, an empty batch sends
 // nothing, and readers in the items are treated as by [WrapInput].
@@ -77,7 +78,7 @@ func (b *batch[A, T]) round(caller, ctx context.Context) error {
 		err = Permanent(fmt.Errorf("%d results came for %d items, so their outcome is unknown", len(results), len(items)))
 	}
 	if err != nil && (len(results) != len(items) || !slices.ContainsFunc(results, Result[T].failed)) {
-		results = slices.Repeat([]Result[T]{{Err: nameTimeout(caller, ctx, err)}}, len(items))
+		results = slices.Repeat([]Result[T]{{Err: err}}, len(items))
 	}
 
 	var worst error // the failure with the longest hint
@@ -85,12 +86,17 @@ func (b *batch[A, T]) round(caller, ctx context.Context) error {
 	var again []int
 	for n, i := range b.pending {
 		b.results[i] = results[n]
-		switch err := results[n].Err; {
+		err := results[n].Err
+		if err != nil {
+			err = nameTimeout(caller, ctx, err)
+		}
+		if b.readers != nil {
+			b.readers[i].CopyBack()
+		}
+		switch {
 		case err == nil:
 		case !b.retrier.wouldRetry(err):
-			if b.final == nil {
-				b.final = err
-			}
+			b.noteFinal(caller, err)
 		default:
 			again = append(again, i)
 			if hint := b.retrier.hintOr(err, marksIn(err).hint); worst == nil || hint > longest {
@@ -106,6 +112,14 @@ func (b *batch[A, T]) round(caller, ctx context.Context) error {
 		return &progressError{marker{worst}, true}
 	}
 	return worst
+}
+
+// noteFinal records the failure of an item that is not sent again.
+func (b *batch[A, T]) noteFinal(ctx context.Context, err error) {
+	if b.final == nil {
+		b.final = err
+	}
+	passOnStop(ctx, err)
 }
 
 func (r Result[T]) failed() bool    { return r.Err != nil }
@@ -137,14 +151,18 @@ func (b *batch[A, T]) finish(err error) error {
 	if err == nil {
 		return nil
 	}
+	if gaveUp, ok := err.(*Error); ok && b.sent {
+		for _, i := range b.pending { // or a batch further out would start on them again
+			own := *gaveUp
+			own.Err = b.results[i].Err
+			b.results[i].Err = &own
+		}
+	}
 	failed, permanent := 0, false
 	for i := range b.results {
 		result := &b.results[i]
 		if !b.sent {
 			result.Err = err
-		}
-		if named, ok := result.Err.(*attemptTimeout); ok {
-			result.Err = named.err
 		}
 		if result.failed() {
 			failed++

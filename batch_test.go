@@ -136,3 +136,20 @@ func TestReadersInABatchAreSentWholeOrNotAgain(t *testing.T) {
 	equal(t, "permanent", retry.IsPermanent(err) && retry.IsPermanent(got[0].Err), true)
 	equal(t, "the other item", got[1], retry.Result[int]{Value: 5})
 }
+
+func TestNestedBatchesDoNotMultiply(t *testing.T) {
+	for failure, want := range map[error]int{syscall.ECONNRESET: 4, fmt.Errorf("%w: %w", syscall.ECONNRESET, retry.ErrServerStop): 1} {
+		synctest.Test(t, func(t *testing.T) {
+			sends := 0
+			send := func(_ ctxT, items []int) (results, error) {
+				sends++
+				return append(slices.Repeat(results{{}}, len(items)-1), retry.Result[int]{Err: failure}), nil
+			}
+			ctx, respond := retry.Serving(t.Context(), 0)
+			got, _ := retry.WrapBatch(retry.WrapBatch(retry.WrapBatch(send, recommended()), recommended()), recommended())(ctx, []int{1, 2})
+			matches(t, got[1].Err, failure)
+			equal(t, "sends", sends, want)
+			equal(t, "the caller is told", respond(), true)
+		})
+	}
+}

@@ -53,25 +53,43 @@ func bench(b *testing.B, name string, f func(context.Context) (int, error)) {
 
 func BenchmarkFirstTry(b *testing.B) {
 	bench(b, "impl=hand", byHand(succeed))
-	bench(b, "impl=Wrap", retry.Wrap(succeed, retry.Policy{}))
-	bench(b, "impl=Wrap+Budget", retry.Wrap(succeed, retry.Policy{Budget: retry.NewBudget(0.1, 100)}))
-	bench(b, "impl=Wrap+MaxElapsed", retry.Wrap(succeed, retry.Policy{MaxElapsed: minute}))
-	bench(b, "impl=Wrap+AttemptTimeout", retry.Wrap(succeed, retry.Policy{AttemptTimeout: minute}))
-	bench(b, "impl=WrapFunc", retry.WrapFunc(succeed, retry.Policy{}))
+	bench(b, "impl=Wrap", retry.Wrap(succeed, retry.Recommended()))
 	b.Run("impl=Wrap1", func(b *testing.B) {
 		b.ReportAllocs()
-		ctx, f := b.Context(), retry.Wrap1(func(_ context.Context, n int) (int, error) { return n, nil }, retry.Policy{})
+		ctx, f := b.Context(), retry.Wrap1(succeedWith, retry.Recommended())
 		for b.Loop() {
 			_, _ = f(ctx, 1)
 		}
 	})
+	bench(b, "impl=Wrap+MaxElapsed", retry.Wrap(succeed, retry.Policy{MaxElapsed: minute}))
+	bench(b, "impl=WrapFunc", retry.WrapFunc(succeed, retry.Recommended()))
 	b.Run("impl=Do", func(b *testing.B) {
 		b.ReportAllocs()
-		ctx := b.Context()
+		ctx, p := b.Context(), retry.Recommended()
 		for b.Loop() {
-			_, _ = retry.Do(ctx, retry.Policy{}, succeed)
+			_, _ = retry.Do(ctx, p, succeed)
 		}
 	})
+}
+
+//go:noinline
+func succeedWith(_ context.Context, n int) (int, error) { return n, nil }
+
+func timedByHand(ctx context.Context) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, minute)
+	defer cancel()
+	return succeed(ctx)
+}
+
+func withAttemptTimeout() retry.Policy {
+	p := retry.Recommended()
+	p.AttemptTimeout = minute
+	return p
+}
+
+func BenchmarkAttemptTimeout(b *testing.B) {
+	bench(b, "impl=hand", byHand(timedByHand))
+	bench(b, "impl=Wrap", retry.Wrap(succeed, withAttemptTimeout()))
 }
 
 func BenchmarkThreeRetries(b *testing.B) {

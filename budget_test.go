@@ -114,21 +114,22 @@ func TestWhatTheAdaptiveBudgetEarns(t *testing.T) {
 		errs   []error
 		tenths int // the change, after paying for the retries
 	}{
-		"a first success":        {[]error{nil}, 1},
-		"a retry that works":     {[]error{reset, nil}, 31},
-		"after a 500":            {[]error{statusError{500}, nil}, 31},
-		"only the last counts":   {[]error{statusError{503}, reset, nil}, 21},
-		"after a 429":            {[]error{statusError{429}, nil}, 1},
-		"after a timeout":        {[]error{context.DeadlineExceeded, nil}, 1},
-		"after a hint":           {[]error{retry.After(reset, ms), nil}, 1},
-		"after a refused stream": {[]error{resetStream(7), nil}, 1},
-		"not found":              {[]error{notFound}, 1},
-		"not found on a retry":   {[]error{reset, notFound}, 1},
-		"permanent":              {[]error{retry.Permanent(notFound)}, 0},
-		"exhausted":              {[]error{&retry.Error{Reason: retry.ErrAttempts, Err: errFlaky}}, 0},
-		"cancelled":              {[]error{fmt.Errorf("x: %w", context.Canceled)}, 0},
-		"vetoed":                 {[]error{&responseError{&http.Response{StatusCode: 503, Header: http.Header{"X-Should-Retry": {"false"}}}}}, 0},
-		"giving up":              {[]error{reset}, -30},
+		"a first success":            {[]error{nil}, 1},
+		"a retry that works":         {[]error{reset, nil}, 31},
+		"after a 500":                {[]error{statusError{500}, nil}, 31},
+		"only the last counts":       {[]error{statusError{503}, reset, nil}, 21},
+		"after a 429":                {[]error{statusError{429}, nil}, 1},
+		"after a timeout":            {[]error{context.DeadlineExceeded, nil}, 1},
+		"after a hint":               {[]error{retry.After(reset, ms), nil}, 1},
+		"after a refused stream":     {[]error{resetStream(7), nil}, 1},
+		"not found":                  {[]error{notFound}, 1},
+		"not found on a retry":       {[]error{reset, notFound}, 1},
+		"not found, by its own word": {[]error{verdictError{notFound, false}}, 1},
+		"permanent":                  {[]error{retry.Permanent(notFound)}, 0},
+		"exhausted":                  {[]error{&retry.Error{Reason: retry.ErrAttempts, Err: errFlaky}}, 0},
+		"cancelled":                  {[]error{fmt.Errorf("x: %w", context.Canceled)}, 0},
+		"vetoed":                     {[]error{&responseError{&http.Response{StatusCode: 503, Header: http.Header{"X-Should-Retry": {"false"}}}}}, 0},
+		"giving up":                  {[]error{reset}, -30},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			p := recommended()

@@ -20,6 +20,7 @@ type call struct {
 	resetAt   time.Duration // when the count last restarted, after began
 
 	restarted int   // the retries that a batch's count has left out and its backoff has not
+	unrepaid  int   // the tokens spent since the last progress
 	paidFor   error // the failure before the latest retry that cost a token
 
 	remoteRetries int           // the retries of remote failures, since the count last restarted
@@ -45,6 +46,9 @@ func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason e
 	err := withoutProgress(*failure, &s.marks)
 	*failure = err
 	restarts := s.progress != nil || r.ResetAfter > 0 && clock()-c.began-c.startedAt >= r.ResetAfter
+	if s.progress != nil {
+		c.repay(r.Budget)
+	}
 	switch {
 	case s.progress != nil && s.progress.partial:
 		c.restarted += c.Attempt - 1
@@ -66,18 +70,30 @@ func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason e
 	c.LastWait, reason = r.decide(&c.Failure, &s)
 	if reason == nil && s.progress == nil {
 		c.paidFor = err
+		c.unrepaid++
 	}
 	return reason
 }
 
 // applySignals returns what the rules across services say about the latest failure.
-// They say nothing if it is not remote, or if it restarts the count.
+// Unless its server says stop, they say nothing if it is not remote or restarts the count.
 func (c *call) applySignals(ctx context.Context, r *retrier, m *marks, restarts bool) signals.Ruling {
-	c.remote, c.facts = !restarts && isRemoteFailure(c.Err, m), signals.Facts{}
+	c.facts = signals.Facts{ServerStop: saysStop(c.Err, m)}
+	c.remote = c.facts.ServerStop || !restarts && isRemoteFailure(c.Err, m)
 	if c.remote {
-		c.facts = signals.Facts{CallerRetries: serving.From(ctx).CallerRetries(), BudgetFill: r.Budget.fill(), ServerStop: saysStop(c.Err, m)}
+		c.facts.CallerRetries, c.facts.BudgetFill = serving.From(ctx).CallerRetries(), r.Budget.fill()
 	}
 	return signals.Rule(c.facts)
+}
+
+// repay gives an adaptive budget back what the retries before some progress cost.
+// They worked, and otherwise a long stream would in the end spend the whole budget.
+func (c *call) repay(b *Budget) {
+	if b.adapts() && c.unrepaid > 0 {
+		b.refill(int64(min(c.unrepaid, maxBurst))*token - b.earned)
+		c.paidFor = nil
+	}
+	c.unrepaid = 0
 }
 
 // restart makes the latest attempt count as a first one.

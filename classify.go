@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/robustretry/retry/internal/clienterr"
@@ -22,7 +23,7 @@ import (
 // multiply. [IsRetryable] and [IsTransient] have that built in.
 type Classifier func(error) bool
 
-// Is matches the errors in which [errors.Is] would find one of the targets.
+// Is matches the errors that hold one of the targets, as [errors.Is] does.
 // Unlike that function it is safe on a nil pointer inside an error, and on an
 // error that unwraps to itself. So is [As].
 func Is(targets ...error) Classifier {
@@ -101,11 +102,27 @@ func operands(operator string, cs ...Classifier) []Classifier {
 //
 // Retryable does not mean harmless to repeat: the request may have been applied.
 func IsRetryable(err error) bool {
+	if transient, known := plainlyTransient(err); known {
+		return transient && !neterr.SaysApplied(errtree.Plain(err))
+	}
 	said := clienterr.Read(err)
-	if said.Veto || said.SaysStop() || !isRemote(err, &said) {
+	if said.Veto || said.Retried || said.SaysStop() || !isRemote(err, &said) {
 		return false
 	}
 	return !errtree.Any(err, func(err error) bool { return permanent(err) || exhausted(err) || neterr.SaysApplied(err) })
+}
+
+// plainlyTransient is a shortcut for the commonest errors, which need no walk.
+func plainlyTransient(err error) (transient, known bool) {
+	switch bottom := errtree.Plain(err).(type) {
+	case nil:
+		return false, false
+	case syscall.Errno:
+		transient = neterr.Transient(bottom)
+		return transient, transient // any other depends on what wraps it
+	default:
+		return err != io.EOF && (bottom == context.DeadlineExceeded || neterr.Transient(bottom)), true
+	}
 }
 
 // isRemote reports whether err is of a kind that IsRetryable knows, whether or not
@@ -133,6 +150,9 @@ func hintIn(err error) time.Duration {
 
 // overloaded reports whether err is a sign that the server has too much to do.
 func overloaded(err error) bool {
+	if errno, ok := errtree.Plain(err).(syscall.Errno); ok {
+		return errno.Timeout()
+	}
 	said := clienterr.Read(err)
 	return said.Overloaded() || hintIn(err) > 0 || timedOut(err) ||
 		errtree.Any(err, func(err error) bool { return neterr.RefusedStream(err) || sqlerr.Overloaded(err) })
@@ -142,7 +162,7 @@ func overloaded(err error) bool {
 // well, as "not found" does.
 func isAnswer(err error) bool {
 	said := clienterr.Read(err)
-	return !said.Veto && !isRemote(err, &said) && !errtree.Any(err, func(err error) bool {
+	return !said.Retried && !isRemote(err, &said) && !errtree.Any(err, func(err error) bool {
 		return permanent(err) || exhausted(err) || errtree.Matches(err, context.Canceled)
 	})
 }
@@ -195,6 +215,9 @@ func exhausted(err error) bool {
 //
 // Transient does not mean harmless to repeat: the request may have been applied.
 func IsTransient(err error) bool {
+	if transient, known := plainlyTransient(err); known {
+		return transient
+	}
 	return err != io.EOF && errtree.Any(err, transient) && !IsExhausted(err)
 }
 

@@ -105,6 +105,7 @@ type outcome[T any] struct {
 type race[T any] struct {
 	*Hedging[T]
 	began    time.Duration // by clock; zero without an Observer
+	stop     error         // a failure whose server asked for no retry
 	hedgeWon bool
 	started  int           // attempts
 	hint     time.Duration // the longest that a failure has carried
@@ -142,7 +143,7 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 			}
 			failed++
 			if o.err != nil {
-				r.hint = max(r.hint, hintIn(o.err))
+				r.noteFailure(o.err)
 			}
 			if o.err == nil || IsPermanent(o.err) || failed == r.started {
 				r.hedgeWon = o.hedge
@@ -152,9 +153,17 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 	}
 }
 
-// mayHedge is false while the request being served is itself a retry.
+func (r *race[T]) noteFailure(err error) {
+	r.hint = max(r.hint, hintIn(err))
+	if m := marksIn(err); saysStop(err, &m) {
+		r.stop = err
+	}
+}
+
+// mayHedge is false once a server has asked for no retry, and while the request being
+// served is itself a retry.
 func (r *race[T]) mayHedge(ctx context.Context) bool {
-	return !signals.Rule(signals.Facts{CallerRetries: serving.From(ctx).CallerRetries(), BudgetFill: r.Budget.fill()}).CallerRetrying
+	return r.stop == nil && !signals.Rule(signals.Facts{CallerRetries: serving.From(ctx).CallerRetries(), BudgetFill: r.Budget.fill()}).CallerRetrying
 }
 
 // finish ends a call whose outcome is err, and returns the caller's error.
@@ -168,14 +177,18 @@ func (r *race[T]) finish(ctx context.Context, err error) error {
 		r.observe(ctx, EventSuccess, nil)
 		return nil
 	}
-	m := marksIn(err)
-	tellCaller(ctx, signals.Facts{ServerStop: saysStop(err, &m)}, errNotRetried)
+	if r.stop != nil && ctx.Err() == nil && !IsPermanent(err) {
+		err = r.stop // or a policy further out would retry
+	}
+	if r.stop != nil {
+		passOnStop(ctx, r.stop)
+	}
 
 	// With no classifier to ask, only a status can show that a failure is an answer.
 	if said := clienterr.Read(err); r.Budget.adapts() && (said.Status != 0 || said.GRPC.Code != 0) && ctx.Err() == nil && isAnswer(err) {
 		r.Budget.answered(r.hedgeWon)
 	}
-	if !m.permanent && hintIn(err) < r.hint {
+	if !IsPermanent(err) && hintIn(err) < r.hint {
 		err = After(err, r.hint)
 	}
 	r.observe(ctx, EventFailure, err)

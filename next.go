@@ -47,9 +47,8 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	f.Err = withoutProgress(f.Err, &s.marks)
 	if s.progress != nil {
 		f.Attempt, f.Elapsed, f.LastWait = 1, 0, 0
-	} else {
-		s.ruling = signals.Rule(signals.Facts{ServerStop: saysStop(f.Err, &s.marks)})
 	}
+	s.ruling = signals.Rule(signals.Facts{ServerStop: saysStop(f.Err, &s.marks)})
 	wait, reason := p.decide(&f, &s)
 	switch reason {
 	case nil:

@@ -43,6 +43,9 @@ func runWithReaders[T any](ctx context.Context, r *retrier, plans []*replay.Plan
 			}
 		}
 		v, err = f(ctx, args)
+		for i := range marked {
+			marked[i].CopyBack()
+		}
 		for i := 0; err != nil && i < len(marked); i++ {
 			if cause := marked[i].Check(); cause != nil && !errtree.Is(err, context.Canceled) && r.wouldRetry(err) {
 				return v, r.usedUp(ctx, err, cause)
@@ -54,7 +57,8 @@ func runWithReaders[T any](ctx context.Context, r *retrier, plans []*replay.Plan
 
 // wouldRetry reports whether err is of a kind that p retries.
 func (p *Policy) wouldRetry(err error) bool {
-	return p.maxAttempts() > 1 && !IsPermanent(err) && (p.RetryIf == nil || p.RetryIf(err))
+	m := marksIn(err)
+	return p.maxAttempts() > 1 && !m.permanent && !saysStop(err, &m) && (p.RetryIf == nil || p.RetryIf(err))
 }
 
 // usedUp makes err permanent because a reader cannot be had again, and says so.

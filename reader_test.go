@@ -157,3 +157,54 @@ func TestWhatMayBeAnOutputIsLeftToTheFunction(t *testing.T) {
 		equal(t, "attempts", gaveUp(t, err).Attempts, 4)
 	}
 }
+
+func TestOffsetsMeanTheSameToARetry(t *testing.T) {
+	file := openFile(t, "head:body")
+	must(file.Seek(0, io.SeekEnd))
+	text, _ := retry.Wrap1(func(ctx ctxT, r io.ReadSeeker) (string, error) {
+		must(r.Seek(5, io.SeekStart))
+		return string(must(io.ReadAll(r))), failsOnce(ctx)
+	}, instant())(t.Context(), file)
+	equal(t, "text", text, "body")
+}
+
+func failsOnce(ctx ctxT) error {
+	if retry.Retries(ctx) == 0 {
+		return errFlaky
+	}
+	return nil
+}
+
+// readTwice returns what a retry reads from the reader that pick finds in its argument.
+func readTwice[A any](t *testing.T, a A, pick func(A) io.Reader) string {
+	text, err := retry.WrapInput(func(ctx ctxT, a A) (string, error) { return string(must(io.ReadAll(pick(a)))), failsOnce(ctx) }, instant())(t.Context(), a)
+	if err != nil {
+		return "refused"
+	}
+	return text
+}
+
+func TestReadersInEveryShapeOfArgument(t *testing.T) {
+	type embedding struct{ *part }
+	type locked struct {
+		mu sync.Mutex
+		In io.Reader
+	}
+	data := func() io.Reader { return strings.NewReader("data") }
+	ring := &input{Next: &input{Body: data()}}
+	ring.Next.Next = ring
+	equal(t, "a type that holds itself", readTwice(t, ring, func(in *input) io.Reader { return in.Next.Next.Next.Body }), "data")
+	equal(t, "an embedded pointer", readTwice(t, embedding{&part{data()}}, func(e embedding) io.Reader { return e.Content }), "data")
+	equal(t, "a map", readTwice(t, map[string]part{"a": {data()}}, func(m map[string]part) io.Reader { return m["a"].Content }), "data")
+	equal(t, "a limit", readTwice(t, &io.LimitedReader{R: data(), N: 2}, func(r *io.LimitedReader) io.Reader { return r }), "refused")
+	session := &locked{In: data()}
+	equal(t, "beside a lock", readTwice(t, session, func(l *locked) io.Reader {
+		equal(t, "the very struct", l == session && l.mu.TryLock(), true)
+		l.mu.Unlock()
+		return l.In
+	}), "data")
+
+	job := &input{Body: data()}
+	readTwice(t, job, func(in *input) io.Reader { in.Key += "+"; return in.Body })
+	equal(t, "what the attempts wrote", job.Key, "++")
+}

@@ -289,3 +289,32 @@ func TestNeitherAReadNorAnItemAllocates(t *testing.T) {
 	}
 	equal(t, "1,000 more items", lastItems(1010)-lastItems(10), 0)
 }
+
+func TestALongStreamDoesNotSpendAnAdaptiveBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opens, items := 0, 0
+		list := retry.WrapSeq(func(_ ctxT, from int) iter.Seq2[int, error] {
+			return func(yield func(int, error) bool) {
+				opens++
+				if from < 500 && (opens%3 != 0 || yield(from, nil)) { // two opens in three fail
+					yield(0, syscall.ECONNRESET)
+				}
+			}
+		}, next, recommended())
+		for _, err := range list(t.Context(), 0) {
+			equal(t, "error", err, nil)
+			items++
+		}
+		equal(t, "items", items, 500)
+	})
+}
+
+type failsToClose struct{ io.Reader }
+
+func (failsToClose) Close() error { return errOther }
+
+func TestTheSourcesCloseErrorIsKept(t *testing.T) {
+	body := must(retry.WrapReader(func(ctxT, int64) (io.ReadCloser, error) { return failsToClose{bytes.NewReader(nil)}, nil }, instant())(t.Context(), 0))
+	must(io.ReadAll(body))
+	equal(t, "error", body.Close(), errOther)
+}

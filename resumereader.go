@@ -35,7 +35,15 @@ type resumingReader struct {
 type source struct {
 	io.Reader
 	*watch
-	close func() error // once
+
+	body     io.Closer
+	closed   sync.Once
+	closeErr error
+}
+
+func (s *source) close() error {
+	s.closed.Do(func() { s.closeErr = s.body.Close() })
+	return s.closeErr
 }
 
 var errClosedReader = fmt.Errorf("retry: the reader is closed: %w", fs.ErrClosed)
@@ -51,7 +59,7 @@ func (s *resumingReader) connect(ctx context.Context) (_ struct{}, err error) {
 	case err == nil && body == nil:
 		err = Permanent(errors.New("retry: open returned no reader and no error"))
 	case err == nil:
-		src := &source{body, w, sync.OnceValue(body.Close)}
+		src := &source{Reader: body, watch: w, body: body}
 		context.AfterFunc(w.ctx, func() { _ = src.close() })
 		s.source.Store(src)
 		s.moved = false
@@ -154,20 +162,19 @@ func (s *resumingReader) finish(end error) {
 	s.cancel(nil)
 }
 
-// Close does not wait for a Read in progress, which ends the call by itself.
+// Close returns the error of the last source's Close. It does not wait for a Read in progress, which ends the call by itself.
 func (s *resumingReader) Close() error {
 	if !s.mu.TryLock() {
 		s.cancel(errClosedReader)
 		return s.closeSource()
 	}
 	defer s.mu.Unlock()
-	if s.end != nil {
-		return nil
-	}
-	if ended := s.ctx.Err(); ended != nil {
+	switch ended := s.ctx.Err(); {
+	case s.end != nil:
+	case ended != nil:
 		s.call.report(s.ctx, s.retrier, EventFailure, ended)
 		s.finish(errClosedReader)
-	} else {
+	default:
 		s.succeed(errClosedReader)
 	}
 	return s.closeSource() // closed by now; this is for its error

@@ -58,11 +58,14 @@ func saysStop(err error, m *marks) bool {
 
 // isRemoteFailure reports whether the rules apply to err, whose marks are m.
 func isRemoteFailure(err error, m *marks) bool {
+	if transient, known := plainlyTransient(err); known || m.serverStop {
+		return transient || m.serverStop
+	}
 	var said clienterr.Report
 	if m.speaks {
 		said = clienterr.Read(err)
 	}
-	return m.serverStop || isRemote(err, &said)
+	return isRemote(err, &said)
 }
 
 // keepsItsError reports whether a failure whose server asked for no retry should go
@@ -72,6 +75,12 @@ func (p *Policy) keepsItsError(err error) bool {
 		return IsExhausted(err) // a policy further in has given up already
 	}
 	return p.maxAttempts() == 1 || IsPermanent(err)
+}
+
+// passOnStop tells the request being served if the server has asked for no retry of err.
+func passOnStop(ctx context.Context, err error) {
+	m := marksIn(err)
+	tellCaller(ctx, signals.Facts{ServerStop: saysStop(err, &m)}, errNotRetried)
 }
 
 // tellCaller passes the end of a call on to the request being served, if the rules

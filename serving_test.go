@@ -118,3 +118,13 @@ func TestAFanOutToAHealthyDependencyKeepsItsRetries(t *testing.T) {
 		}
 	})
 }
+
+func TestAHedgeKeepsAServersStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, respond := retry.Serving(t.Context(), 0)
+		f := inTurn(runner{minute, statusError{503}}, runner{ms, responding(503, "X-Should-Retry", "false")})
+		_, err := retry.Hedge(f, retry.Hedging[int]{After: second, MaxAttempts: 3})(ctx)
+		equal(t, "retryable", retry.IsRetryable(err), false)
+		equal(t, "the caller is told", respond(), true)
+	})
+}

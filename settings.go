@@ -2,6 +2,7 @@ package retry
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -46,15 +47,12 @@ func (s Settings) Apply(base Policy) (Policy, error) {
 // Set adds text to s, for [flag.Var]. A key that s already has is overridden, so a
 // flag may be repeated, or follow a config file.
 func (s *Settings) Set(text string) error {
-	var added Settings
-	if err := added.UnmarshalText([]byte(text)); err != nil {
+	earlier, errEarlier := s.split()
+	later, err := split(text)
+	if err := cmp.Or(err, errEarlier); err != nil {
 		return err
 	}
-	later, _ := added.split()
-	earlier, err := s.split()
-	if err != nil {
-		return err
-	}
+	earlier.stray = cmp.Or(later.stray, earlier.stray)
 	earlier.pairs = slices.DeleteFunc(earlier.pairs, func(old pair) bool {
 		return slices.ContainsFunc(later.pairs, func(p pair) bool {
 			return p.field() == old.field() || p == pair{"budget", "none"} && old.key == "burst"
@@ -131,6 +129,7 @@ func (s Settings) split() (splitText, error) {
 	for _, element := range s {
 		mapping := reflect.ValueOf(element)
 		if t, ok := element.(splitText); ok {
+			pieces = append(pieces, t.stray)
 			pairs = append(pairs, t.pairs...)
 		} else if mapping.Kind() == reflect.Map {
 			for key, value := range mapping.Seq2() {

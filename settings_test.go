@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -53,6 +54,9 @@ func TestAFlagOverridesOnlyTheKeysThatItNames(t *testing.T) {
 	flags.Var(&s, "retry", "")
 	equal(t, "error", flags.Parse([]string{"-retry", "retries=4", "-retry", "budget=none"}), nil)
 	equal(t, "settings", s.String(), "base=1s retries=4 budget=none")
+	mentions(t, fmt.Sprint(s.Set("nonsense")), "not key=value")
+	var sized retry.Settings
+	equal(t, "a burst for an earlier budget", errors.Join(sized.Set("budget=adaptive"), sized.Set("burst=50")), nil)
 	mentions(t, fmt.Sprint(flags.Parse([]string{"-retry", "max=1"})), "the unit is missing")
 	equal(t, "after an error", s.String(), "base=1s retries=4 budget=none")
 }

@@ -25,23 +25,10 @@ import (
 // or p is invalid.
 func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Context) (T, error) {
 	r := mustBind(f, p)
-	if r.timed() || r.AttemptTimeout > 0 {
-		return func(ctx context.Context) (T, error) { return run(ctx, r, f) }
+	if r.fast() {
+		return fast0(r, f)
 	}
-	// Fast path: with no timeout, time limit or observer, the first attempt is
-	// made here. That saves a call to run, which is the whole difference from a
-	// loop written by hand. Keep it in step with run.
-	return func(ctx context.Context) (v T, err error) {
-		if err := ctx.Err(); err != nil {
-			return v, err
-		}
-		v, err = f(ctx)
-		if err != nil {
-			return finish(ctx, r, f, 0, v, err)
-		}
-		r.Budget.Deposit()
-		return v, nil
-	}
+	return func(ctx context.Context) (T, error) { return run(ctx, r, f) }
 }
 
 // Wrap1 is [Wrap] for a function of one argument. Every attempt gets the same
@@ -59,6 +46,9 @@ func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(conte
 	r := mustBind(f, p)
 	if plans := readerPlans(replay.For, reflect.TypeFor[A]()); plans != nil {
 		return withReaders1(r, plans, f)
+	}
+	if r.fast() {
+		return fast1(r, f)
 	}
 	return func(ctx context.Context, a A) (T, error) {
 		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) })
@@ -81,6 +71,9 @@ func Wrap2[A, B, T any](f func(context.Context, A, B) (T, error), p Policy) func
 	r := mustBind(f, p)
 	if plans := readerPlans(replay.For, reflect.TypeFor[A](), reflect.TypeFor[B]()); plans != nil {
 		return withReaders2(r, plans, f)
+	}
+	if r.fast() {
+		return fast2(r, f)
 	}
 	return func(ctx context.Context, a A, b B) (T, error) {
 		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a, b) })

@@ -3,10 +3,14 @@ package retry_test
 import (
 	"context"
 	"fmt"
+	"net"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/robustretry/retry"
 )
@@ -226,4 +230,24 @@ func TestDefaultNameIsTheFunctions(t *testing.T) {
 	p := instant()
 	p.Name = "mine"
 	equal(t, "a given name", name(retry.Wrap(fail, p)(ctx)), "mine")
+}
+
+func TestAnAttemptTimeoutAllocatesNoMoreThanOneByHand(t *testing.T) {
+	ctx, f := t.Context(), retry.Wrap(succeed, withAttemptTimeout())
+	equal(t, "allocations", testing.AllocsPerRun(100, func() { _, _ = f(ctx) }), testing.AllocsPerRun(100, func() { _, _ = timedByHand(ctx) }))
+}
+
+func TestThreeRetriesThatWaitAllocateLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var err error = &net.OpError{Op: "read", Err: os.NewSyscallError("read", syscall.ECONNRESET)}
+		ctx, f := t.Context(), retry.WrapVoid(func(ctx ctxT) error {
+			if retry.Retries(ctx) < 3 {
+				return err
+			}
+			return nil
+		}, recommended())
+		if n := testing.AllocsPerRun(100, func() { _ = f(ctx) }); n > 4 {
+			t.Errorf("%v allocations, want at most 4", n)
+		}
+	})
 }

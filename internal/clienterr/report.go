@@ -18,7 +18,8 @@ type Report struct {
 
 	Again     bool // one says "try again" in some other way
 	Throttled bool // one says that the client is sending too much
-	Veto      bool // one says "do not", or that its client has retried already
+	Veto      bool // one says "do not"
+	Retried   bool // one says that its client has retried already
 
 	wait time.Duration // the longest hint that is in a field
 }
@@ -52,7 +53,7 @@ func (r *Report) readFields(s *shape, err error) {
 	}
 	// The SDKs that Stainless generates, OpenAI's among them, count in the request.
 	count := s.sentHeader.header(err)["X-Stainless-Retry-Count"]
-	r.Veto = r.Veto || s.attempts.integer(err) > 1 || len(count) > 0 && count[0] != "0"
+	r.Retried = r.Retried || s.attempts.integer(err) > 1 || len(count) > 0 && count[0] != "0"
 
 	seconds := min(s.waitSeconds.integer(err), math.MaxInt32)
 	r.wait = max(r.wait, time.Duration(s.wait.integer(err)), time.Duration(seconds)*time.Second)
@@ -95,7 +96,7 @@ func (r *Report) readMethods(err error) {
 		r.Veto = true
 	}
 	if e, ok := err.(counter); ok && e.Attempts() > 1 {
-		r.Veto = true
+		r.Retried = true
 	}
 	switch e := err.(type) {
 	case awsStatus:
@@ -139,7 +140,7 @@ func (r *Report) setStatus(code int) {
 func (r *Report) SaysStop() bool { return response.SaysStop(r.Header) }
 
 // SaysAgain reports whether the server's answer is of a kind to retry. It leaves
-// Veto and SaysStop to the caller.
+// Veto, Retried and SaysStop to the caller.
 func (r *Report) SaysAgain() bool {
 	return r.Again || r.Throttled || r.GRPC.Retryable() || r.Status == 403 && r.wait > 0 ||
 		response.RetryableStatus(r.Status) || response.Retryable(r.Status, r.Header)

@@ -5,12 +5,8 @@
 package errtree
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"io"
 	"reflect"
-	"syscall"
 )
 
 const (
@@ -191,29 +187,4 @@ func (e *notEOF) As(target any) bool { return Assign(e.err, target) }
 
 func (e *notEOF) Is(target error) bool {
 	return target == io.ErrUnexpectedEOF || target != io.EOF && Is(e.err, target)
-}
-
-var (
-	newType      = reflect.TypeOf(errors.New(""))
-	errorfType   = reflect.TypeOf(fmt.Errorf("%w", io.EOF))
-	deadlineType = reflect.TypeOf(context.DeadlineExceeded)
-)
-
-// Plain returns the error at the bottom of err, if err is made of nothing but
-// fmt.Errorf around errors.New, an Errno or context.DeadlineExceeded. Otherwise it
-// returns nil. Such errors are the commonest, and hold nothing that needs a walk.
-func Plain(err error) error {
-	for {
-		if _, ok := err.(syscall.Errno); ok {
-			return err
-		}
-		switch reflect.TypeOf(err) {
-		case newType, deadlineType:
-			return err
-		case errorfType:
-			err = errors.Unwrap(err)
-		default:
-			return nil
-		}
-	}
 }

@@ -1,10 +1,12 @@
 package neterr
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/robustretry/retry/internal/errtree"
 )
@@ -54,17 +56,23 @@ var wordings = []wording{
 
 func lostInWords(err error) bool {
 	text := Words(err)
-	return text != "" && slices.ContainsFunc(wordings, func(w wording) bool {
+	const shortest = len("bad record MAC")
+	return len(text) >= shortest && slices.ContainsFunc(wordings, func(w wording) bool {
 		_, rest, found := strings.Cut(text, w.words)
 		return found && (w.rest == nil || w.rest(rest))
 	})
 }
+
+var newType = reflect.TypeOf(errors.New(""))
 
 // Words returns the text of an error that has nothing else to be known by: one
 // that wraps nothing, and whose type is from Go's own packages. It returns "" for
 // any other, whose text may quote what some server said.
 func Words(err error) string {
 	t := reflect.TypeOf(err)
+	if t == newType {
+		return err.Error()
+	}
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -155,7 +163,10 @@ func Flattened(err error) string {
 
 // SaysApplied reports whether err is what is left of such an error after someone
 // has kept only its text.
-func SaysApplied(err error) bool { return strings.Contains(Words(err), MayBeApplied) }
+func SaysApplied(err error) bool {
+	_, isErrno := err.(syscall.Errno)
+	return !isErrno && strings.Contains(Words(err), MayBeApplied)
+}
 
 // RefusedStream reports whether err itself is an HTTP/2 server's refusal of a
 // stream, with which it sheds load.

@@ -1,6 +1,7 @@
 package neterr
 
 import (
+	"errors"
 	"go/build"
 	"os"
 	"path/filepath"
@@ -10,6 +11,9 @@ import (
 
 func TestGoStillUsesEachWording(t *testing.T) {
 	for _, w := range wordings {
+		if w.rest == nil && !Transient(errors.New(w.words)) {
+			t.Errorf("%q is not transient", w.words)
+		}
 		if w.source == "" {
 			continue // the module integration tries it on the real client
 		}

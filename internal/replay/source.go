@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"reflect"
 	"strings"
 )
@@ -22,7 +23,11 @@ type source struct {
 }
 
 // newSource takes a value whose type is the one that the reader was declared with.
-func newSource(slot reflect.Value) (s source) {
+// replaceable says that a retry can be given another reader in its place.
+func newSource(slot reflect.Value, replaceable bool) (s source) {
+	if isEmpty(slot) {
+		return s
+	}
 	reader, _ := reflect.TypeAssert[io.Reader](slot)
 	seeker, ok := reader.(io.Seeker)
 	if !ok {
@@ -31,7 +36,7 @@ func newSource(slot reflect.Value) (s source) {
 	s.seeker = seeker
 	s.start, s.err = seeker.Seek(0, io.SeekCurrent)
 	at, ok := reader.(io.ReaderAt)
-	if s.err != nil || !ok {
+	if s.err != nil || !ok || !replaceable {
 		return s
 	}
 
@@ -42,11 +47,8 @@ func newSource(slot reflect.Value) (s source) {
 	case *strings.Reader:
 		s.fresh = copier(r)
 	default:
-		// The end is found now, because seeking later would disturb an attempt.
-		end, endErr := seeker.Seek(0, io.SeekEnd)
-		_, s.err = seeker.Seek(s.start, io.SeekStart)
-		if endErr == nil {
-			s.fresh = sectioner(at, s.start, max(end-s.start, 0))
+		if size, ok := s.size(); ok {
+			s.fresh = sectioner(at, s.start, size)
 		}
 	}
 	if s.fresh != nil && reflect.TypeOf(s.fresh()).Implements(slot.Type()) {
@@ -65,9 +67,37 @@ func copier[R any, P interface {
 	return func() io.Reader { return P(new(saved)) }
 }
 
+// isEmpty reports whether a reader has nothing that an attempt could use up.
+func isEmpty(reader reflect.Value) bool {
+	if reader.IsNil() {
+		return true
+	}
+	v := reader.Elem()
+	return v.Kind() == reflect.Pointer && v.IsNil() || v.Type().String() == "http.noBody"
+}
+
+// size is asked before the first attempt, because it may have to seek, which would
+// disturb an attempt. It avoids that where it can, since others may share the reader.
+func (s *source) size() (size int64, ok bool) {
+	switch r := s.seeker.(type) {
+	case interface{ Size() int64 }:
+		return r.Size(), true
+	case interface{ Stat() (fs.FileInfo, error) }:
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			return info.Size(), true
+		}
+	}
+	size, err := s.seeker.Seek(0, io.SeekEnd)
+	_, s.err = s.seeker.Seek(s.start, io.SeekStart)
+	return size, err == nil && size > 0 // the files in /proc claim to be empty
+}
+
+// sectioner's readers span the whole source and stand at start, so that an offset
+// means what it did to the first attempt.
 func sectioner(at io.ReaderAt, start, size int64) func() io.Reader {
 	return func() io.Reader {
-		section := io.NewSectionReader(at, start, size)
+		section := io.NewSectionReader(at, 0, size)
+		_, _ = section.Seek(start, io.SeekStart) // fails only below zero
 		if file, ok := at.(named); ok {
 			return namedSection{section, file}
 		}
@@ -86,7 +116,7 @@ type namedSection struct {
 // check also fails once the reader has been closed.
 func (s *source) check() error {
 	switch {
-	case s.err != nil:
+	case s.err != nil || s.seeker == nil:
 		return s.err
 	case s.at != nil:
 		if _, err := s.at.ReadAt(make([]byte, 1), s.start); !errors.Is(err, io.EOF) {
