@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -24,6 +25,7 @@ type responseBody struct {
 
 	stallTimeout time.Duration
 	stallTimer   *time.Timer
+	closed       atomic.Bool
 	stalled      bool
 }
 
@@ -73,12 +75,24 @@ func (b *responseBody) stallError() error {
 func (b *responseBody) interrupt() {
 	b.ctx.cancel()
 	if closesDuringRead(b.ReadCloser) {
-		_ = b.ReadCloser.Close()
+		_ = b.closeInner()
+		return
 	}
+	// The Read should end with its context. If it has not after so long, Close is all
+	// that is left to try.
+	const lastResort = 30 * time.Second
+	time.AfterFunc(lastResort, func() { _ = b.closeInner() })
+}
+
+func (b *responseBody) closeInner() error {
+	if b.closed.Swap(true) {
+		return nil
+	}
+	return b.ReadCloser.Close()
 }
 
 func (b *responseBody) Close() error {
-	err := b.ReadCloser.Close()
+	err := b.closeInner()
 	b.ctx.cancel()
 	if b.upload != nil {
 		b.upload.abandon()
@@ -128,13 +142,10 @@ func discard(body io.ReadCloser) {
 	case <-time.After(drainTime):
 	}
 
-	// End the blocked Read, by whichever means is safe.
-	inner := body
 	if b, ok := body.(*responseBody); ok {
 		b.ctx.cancel()
-		inner = b.ReadCloser
-	}
-	if closesDuringRead(inner) {
+		go b.interrupt() // its Close may block for a moment
+	} else if closesDuringRead(body) {
 		go closeBody()
 	}
 }

@@ -2,6 +2,7 @@ package retryhttp_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -86,4 +87,33 @@ func TestAPanicLeaksNoResponse(t *testing.T) {
 		}()
 		equal(t, name+": closes", body.closed.Load(), 1)
 	}
+}
+
+func TestADownloadsBodyIsNotClosedDuringARead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body := new(fragile)
+		transport := &retryhttp.Transport{Resume: true, Policy: quick(), Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+			body.ctx = req.Context()
+			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Etag": {`"1"`}}, ContentLength: 9, Body: body}, nil
+		})}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := must(transport.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))).Body.Read(make([]byte, 1))
+		matches(t, err, context.DeadlineExceeded)
+		equal(t, "steps", body.steps, []string{"read", "close"})
+	})
+}
+
+func TestABodyThatIgnoresItsContextIsClosedInTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // the bubble fails if the drain is left blocked
+		r, w := io.Pipe()
+		p := quick()
+		p.MaxAttempts = 2
+		must((&retryhttp.Transport{Policy: p, Base: baseFunc(func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: struct{ io.ReadCloser }{r}}, nil
+		})}).RoundTrip(httptest.NewRequest(http.MethodGet, "/", nil)))
+		time.Sleep(time.Minute)
+		_, err := w.Write([]byte("x"))
+		matches(t, err, io.ErrClosedPipe)
+	})
 }

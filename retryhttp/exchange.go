@@ -27,7 +27,7 @@ type exchange struct {
 	failure error // the latest
 	started bool  // Base has been given the caller's body
 	stuck   bool  // the body could not be had again
-	retire  bool  // the next attempt is to retire its connection; see suspect
+	retire  bool  // the next attempt is to retire its connection; see suspects
 	safety
 
 	unjudged bool // the first attempt was made before the policy's loop began
@@ -92,7 +92,9 @@ func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error
 	// Close end a read that stalls, where any other needs a context to cancel.
 	_, standard := base.(*http.Transport)
 	count := retry.RemoteRetries(ctx)
-	if standard && !x.started && !traced && !retire && count == 0 && timeout == 0 && x.upload == nil && !x.t.Resume && x.t.StallTimeout == 0 {
+	changesRequest := x.started || traced || retire || count > 0 || x.upload != nil
+	watchesBody := timeout > 0 || x.t.Resume || x.t.StallTimeout > 0 || x.redirected || x.afterWrite
+	if standard && !changesRequest && !watchesBody {
 		x.started = true
 		return roundTrip(base, x.req)
 	}
@@ -126,7 +128,7 @@ func (x *exchange) supplyBody(ctx context.Context, req *http.Request) (err error
 	case u != nil:
 		req.Body, err = u.lend(ctx)
 		if req.GetBody != nil { // net/http calls it for replays of its own
-			req.GetBody = func() (io.ReadCloser, error) { return u.lend(ctx) }
+			req.GetBody = func() (io.ReadCloser, error) { return u.getBody(ctx) }
 		}
 	case x.started && hasBody(req):
 		req.Body, err = req.GetBody()
@@ -139,7 +141,7 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	// An attempt that had Close set has retired its connection already.
 	x.retire = errtree.Any(err, errtree.TimedOut) && (x.flight == nil || !x.flight.req.Close)
 	if x.retire && x.req.URL != nil {
-		suspect.Store(&route{x.t, x.req.URL.Host})
+		x.t.addSuspect(x.req)
 	}
 
 	if err == io.EOF { // bare, it would read as a clean end

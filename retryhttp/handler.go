@@ -133,6 +133,14 @@ func (s *served) FlushError() error {
 	return http.NewResponseController(s.ResponseWriter).Flush()
 }
 
+// CloseNotify is for frameworks that take http.CloseNotifier for granted.
+func (s *served) CloseNotify() <-chan bool {
+	if w, ok := s.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+		return w.CloseNotify()
+	}
+	return nil
+}
+
 // Unwrap is for http.ResponseController.
 func (s *served) Unwrap() http.ResponseWriter { return s.ResponseWriter }
 

@@ -12,20 +12,20 @@ func (x *exchange) handOver(stop error) *http.Response {
 	resp := x.resp
 	x.resp = nil
 	failed := stop != nil || resp.StatusCode >= http.StatusMultipleChoices
-	if failed {
-		x.verdict(resp, stop).attach(resp)
-	}
 	f := x.flight
+	if f != nil && resp.Request == &f.req {
+		resp.Request = x.req // whose context outlives the body
+	} else if f != nil && resp.Request != nil {
+		resp.Request = resp.Request.WithContext(x.req.Context())
+	}
+	if failed {
+		x.verdict(resp, stop).attach(resp, x.req)
+	}
 	if f == nil {
 		return resp
 	}
 
 	f.body.unsafe = x.unsafeAfresh()
-	if resp.Request == &f.req {
-		resp.Request = x.req // whose context outlives the body
-	} else if resp.Request != nil {
-		resp.Request = resp.Request.WithContext(x.req.Context())
-	}
 	switch {
 	case x.upload == nil:
 	case repeatsElsewhere(resp.StatusCode):

@@ -244,15 +244,19 @@ func TestNoGetIsLostWhenHTTP2ConnectionsDrop(t *testing.T) {
 func TestASilentHTTP2ConnectionIsRetired(t *testing.T) {
 	for method, failures := range map[string]int{http.MethodGet: 0, http.MethodPost: 2} {
 		var silenced atomic.Bool
-		s := starter(2)(t, reply(200, "ok"))
-		s.relay(t, func(n int64, _ *net.TCPConn, _ []byte) bool { return n > 1 || !silenced.Load() })
-		text(s.do(http.MethodGet, nil))
-		silenced.Store(true)
-		s.transport.Policy.AttemptTimeout = 300 * time.Millisecond
-		for range failures {
-			text(s.do(method, nil))
+		hosts := []*server{starter(2)(t, reply(200, "ok")), starter(2)(t, reply(200, "ok"))}
+		for _, s := range hosts {
+			s.relay(t, func(n int64, _ *net.TCPConn, _ []byte) bool { return n > 1 || !silenced.Load() })
+			text(s.do(http.MethodGet, nil))
+			s.transport.Policy.AttemptTimeout = 300 * time.Millisecond
 		}
-		equal(t, method, text(s.do(method, nil)), "200 ok")
+		silenced.Store(true)
+		for i := range 2 * failures {
+			text(hosts[i%2].do(method, nil))
+		}
+		for _, s := range hosts {
+			equal(t, method, text(s.do(method, nil)), "200 ok")
+		}
 	}
 }
 

@@ -22,9 +22,9 @@ type part struct {
 	isFirst bool  // body is the first response's, which is read to its own end, trailers and all
 	moved   bool  // body has given a new byte
 
-	mu     sync.Mutex // Close may come from another goroutine
-	body   io.ReadCloser
-	closed bool
+	mu              sync.Mutex // Close may come from another goroutine
+	body            io.ReadCloser
+	closed, reading bool
 }
 
 // fetch asks for the rest of the download, and checks that the answer belongs to it.
@@ -36,16 +36,17 @@ func (p *part) fetch() error {
 	req := withHeader(p.req.WithContext(p.ctx), "Range", fmt.Sprintf("bytes=%d-%s", p.offset, last))
 	req.Header.Set("If-Range", p.etag)
 	if errtree.Any(p.cut, errtree.TimedOut) && !p.retired {
-		req.Close, p.retired = true, true // the connection may have gone silent; see suspect
+		req.Close, p.retired = true, true // the connection may have gone silent; see suspects
 	}
 	resp, err := p.once.RoundTrip(req)
 	if err != nil {
 		return err
 	}
-	if p.once.wantsStatus(resp) {
-		return Check(resp)
-	}
 	span, fault := p.check(resp)
+	if _, ranged := spanOf(resp); !ranged && (p.wants(resp) || RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header)) {
+		discard(resp.Body)
+		return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+	}
 	if fault != "" {
 		_ = resp.Body.Close()
 		return p.refuse(fault)
@@ -112,7 +113,7 @@ func (p *part) complete() bool {
 // read returns new bytes from the body. It skips those that the caller has had.
 func (p *part) read(buf []byte) (n int, err error) {
 	for p.at < p.offset && err == nil {
-		n, err = p.body.Read(buf[:min(int64(len(buf)), p.offset-p.at)])
+		n, err = p.readBody(buf[:min(int64(len(buf)), p.offset-p.at)])
 		p.at += int64(n)
 	}
 	if err != nil {
@@ -126,7 +127,7 @@ func (p *part) read(buf []byte) (n int, err error) {
 	if len(buf) == 0 {
 		return 0, io.EOF
 	}
-	n, err = p.body.Read(buf)
+	n, err = p.readBody(buf)
 	p.at += int64(n)
 	p.offset += int64(n)
 	p.moved = p.moved || n > 0
@@ -134,6 +135,26 @@ func (p *part) read(buf []byte) (n int, err error) {
 		err = io.EOF // the cut came after the last byte
 	}
 	return n, err
+}
+
+// readBody closes the body if a Close came during the Read.
+func (p *part) readBody(buf []byte) (int, error) {
+	p.mu.Lock()
+	closed := p.closed
+	p.reading = !closed
+	p.mu.Unlock()
+	if closed {
+		return 0, context.Canceled
+	}
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.reading = false
+		if p.closed {
+			_ = p.body.Close()
+		}
+	}()
+	return p.body.Read(buf)
 }
 
 func (p *part) setBody(body io.ReadCloser) error {
@@ -153,5 +174,9 @@ func (p *part) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
+	if body, ok := p.body.(*responseBody); ok && p.reading {
+		body.interrupt() // a Base's body may not allow Close during a Read
+		return nil
+	}
 	return p.body.Close()
 }

@@ -16,8 +16,9 @@ import (
 // A download is a response's body across the requests that fetch it.
 type download struct {
 	req    *http.Request
-	policy retry.Policy // the user's, with a Name
-	once   Transport    // makes one attempt, so that reopening has one count of attempts
+	policy retry.Policy              // the user's, with a Name
+	wants  func(*http.Response) bool // the statuses to retry
+	once   Transport                 // makes one attempt, so that reopening has one count of attempts
 
 	// What every later response must agree with:
 	etag, encoding string
@@ -38,8 +39,8 @@ func (x *exchange) makeResumable(resp *http.Response) {
 		return
 	}
 	d := &download{req: x.req, policy: x.policy, etag: etag, encoding: encodingOf(resp), span: span, first: resp.Body}
-	d.policy.Name = x.name()
-	d.once = Transport{Base: x.t.Base, RetryStatus: x.t.RetryStatus, StallTimeout: x.t.StallTimeout}
+	d.policy.Name, d.wants = x.name(), x.t.wantsStatus
+	d.once = Transport{Base: x.t.Base, StallTimeout: x.t.StallTimeout}
 	d.once.Policy = retry.Policy{Name: d.policy.Name, MaxAttempts: 1, Logger: x.policy.Logger, AttemptTimeout: cmp.Or(x.policy.AttemptTimeout, x.t.StallTimeout)}
 
 	p := d.policy

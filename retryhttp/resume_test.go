@@ -253,3 +253,13 @@ func BenchmarkDownload(b *testing.B) {
 		})
 	}
 }
+
+func TestAnswersToAReopening(t *testing.T) {
+	cut := cutAfter(3000, whole)
+	s := starter(1)(t, cut, reply(202, ""), stallAfter(1, reply(503, "busy")), whole)
+	s.transport.RetryStatus = func(resp *http.Response) bool { return resp.StatusCode != http.StatusOK }
+	equal(t, "with a RetryStatus that wants even a 206", bytes.Equal(must(s.download("")), file), true)
+
+	_, err := starter(1)(t, cut, with(reply(503, ""), "X-Should-Retry", "false")).download("")
+	matches(t, err, retry.ErrServerStop)
+}

@@ -106,6 +106,10 @@ func TestAPostIsSentOnceWhateverItsAnswer(t *testing.T) {
 			equal(t, name+": POSTs", s.requests()-1, 1)
 			equal(t, name+": permanent", retry.IsPermanent(err), true)
 		}
+		redirected := start(t, redirect(303), breakOff)
+		_ = retry.DoVoid(t.Context(), quick(), redirected.read(http.MethodPost))
+		equal(t, "requests when a receipt breaks off", redirected.requests(), 2)
+
 		s := start(t, breakOff, reply(200, ""))
 		matches(t, retry.DoVoid(t.Context(), quick(), s.read(http.MethodPut)), nil)
 	})
@@ -127,6 +131,9 @@ func TestTheVerdictOutlastsRoundTrippersAroundOurs(t *testing.T) {
 			c := *resp
 			c.Request, c.Header, c.Body = req, resp.Header.Clone(), struct{ io.ReadCloser }{resp.Body}
 			return &c
+		},
+		"built afresh around its request": func(_ *http.Request, resp *http.Response) *http.Response {
+			return &http.Response{StatusCode: resp.StatusCode, Header: resp.Header.Clone(), Body: resp.Body, Request: resp.Request}
 		},
 		"built afresh": func(_ *http.Request, resp *http.Response) *http.Response {
 			return &http.Response{StatusCode: resp.StatusCode, Header: resp.Header, Body: resp.Body}

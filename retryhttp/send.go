@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -117,16 +118,34 @@ func (c *flightContext) cancel() {
 // request on it times out. Request.Close retires the connection that a request
 // lands on, without cutting its other streams. So after a timeout the retry has
 // Close set. If there is no retry, as for a POST, the next request to that host
-// has: the latest such host waits here.
-var suspect atomic.Pointer[route]
+// has: such hosts wait here.
+//
+// A slot holds the latest host that hashed to it, which bounds the memory.
+var suspects [4096]atomic.Pointer[route]
 
 type route struct {
 	transport *Transport
 	host      string
 }
 
+var suspectSeed = maphash.MakeSeed()
+
+func (r route) slot() *atomic.Pointer[route] {
+	return &suspects[maphash.String(suspectSeed, r.host)%uint64(len(suspects))]
+}
+
+func (t *Transport) addSuspect(req *http.Request) {
+	r := route{t, req.URL.Host}
+	r.slot().Store(&r)
+}
+
 // claimSuspect reports whether req is the request that is to retire a connection.
 func (t *Transport) claimSuspect(req *http.Request) bool {
-	r := suspect.Load()
-	return r != nil && req.URL != nil && *r == route{t, req.URL.Host} && suspect.CompareAndSwap(r, nil)
+	if req.URL == nil {
+		return false
+	}
+	r := route{t, req.URL.Host}
+	slot := r.slot()
+	held := slot.Load()
+	return held != nil && *held == r && slot.CompareAndSwap(held, nil)
 }

@@ -143,6 +143,12 @@ func (x *exchange) run(ctx context.Context) (*http.Response, error) {
 	if x.unsafeAfresh() {
 		err = unsafeToRepeat(err)
 	}
+	if x.started && x.upload != nil {
+		if !x.upload.abandon() {
+			err = retry.Permanent(err) // that Read would take bytes from the next try
+		}
+		x.upload = nil
+	}
 	return nil, err
 }
 

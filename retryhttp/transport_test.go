@@ -247,7 +247,7 @@ func TestAFirstTrySuccessAllocatesLittle(t *testing.T) {
 	allocs := func(rt http.RoundTripper) float64 {
 		return testing.AllocsPerRun(100, func() { _ = must(rt.RoundTrip(req)).Body.Close() })
 	}
-	for timeout, limit := range map[time.Duration]float64{0: 4, time.Minute: 8} {
+	for timeout, limit := range map[time.Duration]float64{0: 2, time.Minute: 4} {
 		if added := allocs(&retryhttp.Transport{Base: base, Policy: retry.Policy{AttemptTimeout: timeout}}) - allocs(base); added > limit {
 			t.Errorf("with a timeout of %v it adds %v allocations, want at most %v", timeout, added, limit)
 		}

@@ -86,6 +86,15 @@ func (u *upload) lend(ctx context.Context) (io.ReadCloser, error) {
 	return u.loan, nil
 }
 
+// getBody is an attempt's GetBody. net/http calls it for a replay, once it has closed
+// the body. A Base that calls it sooner, to sign or log, still needs its loan.
+func (u *upload) getBody(ctx context.Context) (io.ReadCloser, error) {
+	if !u.loan.touched.Load() && !u.loan.revoked.Load() {
+		return u.req.GetBody()
+	}
+	return u.lend(ctx)
+}
+
 // end says that there will be no further attempt. The body is closed now if the
 // last attempt has finished with it, and otherwise when it has.
 func (u *upload) end() {
@@ -95,19 +104,20 @@ func (u *upload) end() {
 	}
 }
 
-// abandonAfter bounds the wait for a Read when no retry of ours depends on it.
-const abandonAfter = 100 * time.Millisecond
+// lastWait is how long a Read is waited for once the request's context has ended.
+const lastWait = 100 * time.Millisecond
 
 // abandon takes the body from the last attempt, so that a redirect or a policy
-// further out may rewind it.
-func (u *upload) abandon() {
+// further out may rewind it. It reports false if a Read is still under way.
+func (u *upload) abandon() (free bool) {
 	u.loan.revoke()
 	u.end()
-	if u.rewinds() {
-		ctx, cancel := context.WithTimeout(context.Background(), abandonAfter)
-		defer cancel()
-		_ = u.loan.recall(ctx)
+	if !u.rewinds() || u.loan.recall(u.req.Context()) == nil {
+		return true
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), lastWait)
+	defer cancel()
+	return u.loan.recall(ctx) == nil
 }
 
 // A loan is one attempt's view of the body.

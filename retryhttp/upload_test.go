@@ -89,15 +89,17 @@ func (r slowly) Read(p []byte) (int, error) { time.Sleep(time.Second); return r.
 func (slowly) Close() error                 { return nil }
 
 func TestAReadInFlightIsWaitedOut(t *testing.T) {
-	for _, getBody := range []bool{true, false} {
+	for code, getBody := range map[int]bool{503: true, 502: false, 307: true} {
 		synctest.Test(t, func(t *testing.T) {
 			var stored []byte
+			answered := false
 			// This Base goes on reading after it has answered, and never closes the body.
 			transport := &retryhttp.Transport{Policy: quick(), Base: baseFunc(func(req *http.Request) (*http.Response, error) {
-				if retry.Retries(req.Context()) == 0 {
+				if !answered {
+					answered = true
 					go io.Copy(io.Discard, req.Body) //nolint:errcheck // it is cut off
 					time.Sleep(1500 * time.Millisecond)
-					return canned(503, nil)(req)
+					return canned(code, http.Header{"Location": {"/next"}})(req)
 				}
 				stored = must(io.ReadAll(req.Body))
 				return canned(200, nil)(req)
@@ -107,7 +109,7 @@ func TestAReadInFlightIsWaitedOut(t *testing.T) {
 			if getBody {
 				req.GetBody = func() (io.ReadCloser, error) { _, err := body.Seek(0, io.SeekStart); return body, err }
 			}
-			_ = must(transport.RoundTrip(req)).Body.Close()
+			_ = must((&http.Client{Transport: transport}).Do(req)).Body.Close()
 			equal(t, "stored", string(stored), "0123456789")
 		})
 	}
@@ -138,4 +140,18 @@ func TestAFileIsClosedOnceWhenEveryAttemptFails(t *testing.T) {
 			equal(t, "closes", file.closed.Load(), 1)
 		}
 	})
+}
+
+func TestABaseMayCallGetBodyToSignARequest(t *testing.T) {
+	s := starter(1)(t, reply(503, ""), reply(200, ""))
+	s.transport.Base = baseFunc(func(req *http.Request) (*http.Response, error) {
+		equal(t, "signed", string(must(io.ReadAll(must(req.GetBody())))), "data")
+		return s.Client().Transport.RoundTrip(req)
+	})
+	getBody := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("data")), nil }
+	req := must(http.NewRequest(http.MethodPut, s.URL, must(getBody())))
+	req.GetBody = getBody
+	text(s.client.Do(req))
+	bodies, _ := s.seen()
+	equal(t, "bodies", bodies, []string{"data", "data"})
 }

@@ -1,6 +1,8 @@
 package retryhttp
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
@@ -41,9 +43,9 @@ const verdictMark = "retryhttp\nverdict"
 // reasons are those for which a Transport gives up and still returns a response.
 var reasons = []error{retry.ErrAttempts, retry.ErrRetryAfter, retry.ErrElapsed, retry.ErrDeadline, retry.ErrBudget, retry.ErrCallerRetrying, retry.ErrServerStop}
 
-// attach writes v into resp: into TransferEncoding, which outlasts a change of
-// headers, and into the headers, which outlast a response built afresh.
-func (v verdict) attach(resp *http.Response) {
+// attach writes v into resp three times, so that it outlasts a wrapper that keeps any
+// one of the struct, the header map and the Request. req is the request that was sent.
+func (v verdict) attach(resp *http.Response, req *http.Request) {
 	note := []string{verdictMark, strconv.FormatBool(v.permanent), strconv.FormatBool(v.delivered), v.key, "", "", "-1"}
 	if e := v.gaveUp; e != nil {
 		note[4], note[5], note[6] = e.Name, strconv.Itoa(e.Attempts), strconv.Itoa(slices.Index(reasons, e.Reason))
@@ -54,6 +56,10 @@ func (v verdict) attach(resp *http.Response) {
 	for name, values := range resp.Header {
 		resp.Header[name] = hide(values)
 	}
+	req = cmp.Or(resp.Request, req)
+	n := &requestNote{verdict: v, status: resp.StatusCode}
+	n.req = req.WithContext(context.WithValue(req.Context(), requestNoteKey{}, n))
+	resp.Request = n.req
 }
 
 func verdictOn(resp *http.Response) verdict {
@@ -65,8 +71,23 @@ func verdictOn(resp *http.Response) verdict {
 			return v
 		}
 	}
+	if resp.Request != nil {
+		if n, ok := resp.Request.Context().Value(requestNoteKey{}).(*requestNote); ok && n.req == resp.Request && n.status == resp.StatusCode {
+			return n.verdict
+		}
+	}
 	return verdict{}
 }
+
+// A requestNote is a verdict in a request's context. It names its request and status,
+// so that a later request that reuses the context does not inherit it.
+type requestNote struct {
+	verdict
+	req    *http.Request
+	status int
+}
+
+type requestNoteKey struct{}
 
 func hiddenIn(values []string) (v verdict, ok bool) {
 	note := values[len(values):cap(values)]

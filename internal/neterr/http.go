@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/robustretry/retry/internal/errtree"
 )
@@ -54,8 +53,7 @@ var wordings = []wording{
 	}},
 }
 
-func lostInWords(err error) bool {
-	text := Words(err)
+func lostInWords(text string) bool {
 	const shortest = len("bad record MAC")
 	return len(text) >= shortest && slices.ContainsFunc(wordings, func(w wording) bool {
 		_, rest, found := strings.Cut(text, w.words)
@@ -163,10 +161,7 @@ func Flattened(err error) string {
 
 // SaysApplied reports whether err is what is left of such an error after someone
 // has kept only its text.
-func SaysApplied(err error) bool {
-	_, isErrno := err.(syscall.Errno)
-	return !isErrno && strings.Contains(Words(err), MayBeApplied)
-}
+func SaysApplied(err error) bool { return strings.Contains(Words(err), MayBeApplied) }
 
 // RefusedStream reports whether err itself is an HTTP/2 server's refusal of a
 // stream, with which it sheds load.

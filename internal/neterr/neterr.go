@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"reflect"
 	"runtime"
 	"slices"
 	"syscall"
@@ -22,10 +23,13 @@ func Transient(err error) bool {
 	case *net.OpError:
 		return e.Op == "dial" && dialFailed(e.Err)
 	}
+	if reflect.TypeOf(err) == newType {
+		return err == io.EOF || err == io.ErrUnexpectedEOF || lostInWords(err.Error())
+	}
 	if code, ok := resetCode(err); ok {
 		return slices.Contains(transientResets, code)
 	}
-	return err == io.EOF || err == io.ErrUnexpectedEOF || lostInWords(err)
+	return lostInWords(Words(err))
 }
 
 // dialFailed knows the errors that pass only when they come from connecting. A
