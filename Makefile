@@ -20,7 +20,7 @@ SHELL       := bash
 # $(call each,MODULES,COMMAND) runs COMMAND in each of the modules.
 each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 
-.PHONY: help test test-integration test-servers soak fuzz check-install check-api lint vet bench bench-peers bench-sim chart
+.PHONY: help test test-integration test-servers soak fuzz check-install check-api lint vet bench bench-peers bench-clients bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +68,9 @@ bench-peers: ## Compare with other retry libraries
 	    $$bin -test.run '^$$' -test.bench "Waiting/impl=$$impl$$" -test.benchtime 1x; \
 	  done; \
 	done | $(BENCHSTAT) -table .name -row /impl -
+
+bench-clients: ## Measure IsRetryable on the errors of real SDKs
+	@cd integration && go test -run '^$$' -bench . -benchtime 50ms -count $(COUNT) ./clients | $(BENCHSTAT) -table .name -row /impl -
 
 bench-sim: ## Measure the simulator on one core
 	@for i in $$(seq 10); do go test -run '^$$' -bench . -cpu 1 -benchtime 300ms ./retrysim; done | $(BENCHSTAT) -

@@ -146,6 +146,11 @@ func (c *call) wait(ctx context.Context, r *retrier) (reason error) {
 
 // sleep returns after c.LastWait, or as soon as ctx is done.
 func (c *call) sleep(ctx context.Context) {
+	done := ctx.Done()
+	if done == nil { // nothing can end the wait, so it needs no timer
+		time.Sleep(c.LastWait)
+		return
+	}
 	if c.timer == nil {
 		c.timer = time.NewTimer(c.LastWait)
 	} else {
@@ -153,7 +158,7 @@ func (c *call) sleep(ctx context.Context) {
 	}
 	select {
 	case <-c.timer.C:
-	case <-ctx.Done():
+	case <-done:
 		c.timer.Stop()
 	}
 }

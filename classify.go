@@ -103,7 +103,7 @@ func operands(operator string, cs ...Classifier) []Classifier {
 // Retryable does not mean harmless to repeat: the request may have been applied.
 func IsRetryable(err error) bool {
 	if transient, known := plainlyTransient(err); known {
-		return transient && !neterr.SaysApplied(errtree.Plain(err))
+		return transient
 	}
 	said := clienterr.Read(err)
 	if said.Veto || said.Retried || said.SaysStop() || !isRemote(err, &said) {
@@ -121,7 +121,8 @@ func plainlyTransient(err error) (transient, known bool) {
 		transient = neterr.Transient(bottom)
 		return transient, transient // any other depends on what wraps it
 	default:
-		return err != io.EOF && (bottom == context.DeadlineExceeded || neterr.Transient(bottom)), true
+		transient = err != io.EOF && (bottom == context.DeadlineExceeded || neterr.Transient(bottom))
+		return transient, !transient || !neterr.SaysApplied(bottom) // such words are a veto for some
 	}
 }
 

@@ -3,23 +3,29 @@ package integration
 import (
 	"context"
 	"errors"
+	"net"
+	"os"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	avast "github.com/avast/retry-go/v5"
 	"github.com/cenkalti/backoff/v7"
+	"github.com/eapache/go-resiliency/deadline"
 	"github.com/eapache/go-resiliency/retrier"
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/budget"
 	"github.com/failsafe-go/failsafe-go/retrypolicy"
+	"github.com/failsafe-go/failsafe-go/timeout"
 	sethvargo "github.com/sethvargo/go-retry"
 
 	"github.com/robustretry/retry"
 )
 
-var errFlaky = errors.New("flaky")
+// errFlaky is what a connection gives when it is reset.
+var errFlaky error = &net.OpError{Op: "read", Net: "tcp", Err: os.NewSyscallError("read", syscall.ECONNRESET)}
 
 // An operation is one function in each shape that some library wants, so that
 // none pays for an adapter.
@@ -57,10 +63,11 @@ func (o *operation) numbered(context.Context, int) error  { return o.run() }
 // A setup is what a contestant is built for: four attempts, one wait between
 // each, and a context that can be cancelled.
 type setup struct {
-	ctx    context.Context
-	op     *operation
-	wait   time.Duration
-	budget bool
+	ctx     context.Context
+	op      *operation
+	wait    time.Duration
+	budget  bool
+	timeout time.Duration // of each attempt
 }
 
 // A contestant builds all that it can beforehand. It returns a function that
@@ -73,9 +80,12 @@ type contestant struct {
 
 var contestants = []contestant{
 	{"retry", true, func(s setup) func(int) error {
-		p := retry.Policy{Backoff: func(int) time.Duration { return s.wait }, Jitter: retry.NoJitter, Logger: silent}
+		p := retry.Policy{Backoff: func(int) time.Duration { return s.wait }, Jitter: retry.NoJitter, Logger: silent, AttemptTimeout: s.timeout}
+		if s.wait > 0 {
+			p.RetryIf, p.RetryAfter = retry.IsRetryable, retry.Recommended().RetryAfter
+		}
 		if s.budget {
-			p.Budget = retry.NewBudget(0.1, 100)
+			p.Budget = retry.NewAdaptiveBudget(100)
 		}
 		f := retry.Wrap(s.op.withCtx, p)
 		return func(n int) (err error) {
@@ -154,7 +164,11 @@ var contestants = []contestant{
 		if s.budget {
 			b = b.WithBudget(budget.New())
 		}
-		e, f := failsafe.With(b.Build()).WithContext(s.ctx), s.op.value
+		policies := []failsafe.Policy[int]{b.Build()}
+		if s.timeout > 0 {
+			policies = append(policies, timeout.New[int](s.timeout))
+		}
+		e, f := failsafe.With(policies...).WithContext(s.ctx), s.op.value
 		return func(n int) (err error) {
 			for range n {
 				_, err = e.Get(f)
@@ -195,10 +209,10 @@ func TestContestantsMakeTheSameAttempts(t *testing.T) {
 	}
 }
 
-func race(b *testing.B, behaviour behaviour) {
+func race(b *testing.B, behaviour behaviour, wait time.Duration) {
 	for _, c := range contestants {
 		b.Run("impl="+c.name, func(b *testing.B) {
-			calls := c.build(setup{ctx: b.Context(), op: &operation{behaviour, errFlaky, 0}})
+			calls := c.build(setup{ctx: b.Context(), op: &operation{behaviour, errFlaky, 0}, wait: wait})
 			b.ReportAllocs()
 			b.ResetTimer()
 			_ = calls(b.N)
@@ -206,9 +220,37 @@ func race(b *testing.B, behaviour behaviour) {
 	}
 }
 
-func BenchmarkPeersFirstTry(b *testing.B)     { race(b, succeeds) }
-func BenchmarkPeersThreeRetries(b *testing.B) { race(b, everyFourth) }
-func BenchmarkPeersGiveUp(b *testing.B)       { race(b, fails) }
+func BenchmarkPeersFirstTry(b *testing.B)     { race(b, succeeds, 0) }
+func BenchmarkPeersThreeRetries(b *testing.B) { race(b, everyFourth, 0) }
+func BenchmarkPeersGiveUp(b *testing.B)       { race(b, fails, 0) }
+
+// The shortest real timer has always fired by the time that it is waited for, so this
+// measures the work around a wait.
+func BenchmarkPeersThreeWaits(b *testing.B) { race(b, everyFourth, time.Nanosecond) }
+
+// Of the peers, failsafe-go has a timeout for each attempt, and go-resiliency has one
+// to compose.
+func BenchmarkPeersAttemptTimeout(b *testing.B) {
+	for _, c := range contestants {
+		if c.name == "retry" || c.name == "failsafe" {
+			b.Run("impl="+c.name, func(b *testing.B) {
+				calls := c.build(setup{ctx: b.Context(), op: &operation{}, timeout: time.Minute})
+				b.ReportAllocs()
+				b.ResetTimer()
+				_ = calls(b.N)
+			})
+		}
+	}
+	b.Run("impl=eapache", func(b *testing.B) {
+		b.ReportAllocs()
+		r, limit, op := retrier.New(retrier.ConstantBackoff(3, 0), nil), deadline.New(time.Minute), new(operation)
+		work := func(<-chan struct{}) error { return op.run() }
+		attempt := func(context.Context, int) error { return limit.Run(work) }
+		for ctx := b.Context(); b.Loop(); {
+			_ = r.RunFn(ctx, attempt)
+		}
+	})
+}
 
 // Successes on every core, against one budget. Only some libraries have one.
 func BenchmarkPeersSharedBudget(b *testing.B) {

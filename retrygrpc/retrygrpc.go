@@ -16,7 +16,6 @@ package retrygrpc
 import (
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"time"
 
@@ -58,35 +57,93 @@ func newConfig(p retry.Policy, opts []Option) *config {
 	return c
 }
 
-// policyFor returns a method's policy, and whether it is to be retried at all.
-func (c *config) policyFor(method string) (retry.Policy, bool) {
+// retries reports whether a method is to be retried at all.
+func (c *config) retries(method string) bool { return c.retryable == nil || c.retryable(method) }
+
+func (c *config) policyFor(method string) retry.Policy {
 	p := c.policy
 	if p.Name == "" {
 		p.Name = method
 	}
-	return p, c.retryable == nil || c.retryable(method)
+	return p
 }
 
 // UnaryClientInterceptor retries unary calls under p. A nil RetryIf means
 // [IsRetryable], and an empty Name the full method name. It panics if p is invalid.
 func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInterceptor {
 	c := newConfig(p, opts)
+	fast := p.Observer == nil && p.MaxElapsed == 0 && p.ResetAfter == 0 && p.AttemptTimeout == 0
 	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		p, ok := c.policyFor(method)
-		if !ok {
+		if !c.retries(method) {
 			return invoke(ctx, method, req, reply, cc, opts...)
 		}
-		callers, _ := ctx.Deadline()
-		return do(ctx, p, func(ctx context.Context) (trailer metadata.MD, err error) {
-			reconnect(ctx, cc)
-			err = invoke(withCounts(ctx), method, req, reply, cc, append(slices.Clip(opts), grpc.Trailer(&trailer))...)
-			// The clock is asked, because the server's reply may beat the context's timer.
-			if deadline, _ := ctx.Deadline(); !deadline.Equal(callers) && status.Code(err) == codes.DeadlineExceeded && !time.Now().Before(deadline) {
-				err = &timeoutError{status.Convert(err)}
-			}
-			return trailer, err
-		})
+		call := unary{method, req, reply, cc, invoke, opts}
+		if !fast || ctx.Err() != nil {
+			return call.run(ctx, c.policyFor(method), nil)
+		}
+		// Fast path: when nothing times or watches the call, the first attempt is
+		// made here, which saves copying and checking the policy.
+		trailer, err := call.attempt(ctx)
+		if err != nil {
+			return call.run(ctx, c.policyFor(method), &begun{ctx, trailer, err})
+		}
+		p.Budget.Deposit()
+		return nil
 	}
+}
+
+// A unary is the arguments of one call.
+type unary struct {
+	method     string
+	req, reply any
+	cc         *grpc.ClientConn
+	invoke     grpc.UnaryInvoker
+	opts       []grpc.CallOption
+}
+
+func (u *unary) attempt(ctx context.Context) (trailer metadata.MD, err error) {
+	capture := new(struct { // these share one allocation
+		trailer metadata.MD
+		opts    [2]grpc.CallOption
+	})
+	opts := append(append(capture.opts[:0], u.opts...), grpc.Trailer(&capture.trailer))
+	err = u.invoke(prepare(ctx, u.cc), u.method, u.req, u.reply, u.cc, opts...)
+	return capture.trailer, err
+}
+
+// run makes the attempts under p. first is nil unless the first has been made.
+func (u *unary) run(ctx context.Context, p retry.Policy, first *begun) error {
+	if first != nil {
+		ctx = first
+	}
+	callers, _ := ctx.Deadline()
+	return do(ctx, p, func(ctx context.Context) (trailer metadata.MD, err error) {
+		if first != nil && first.err != nil {
+			trailer, err, first.err = first.trailer, first.err, nil
+			return trailer, err
+		}
+		trailer, err = u.attempt(ctx)
+		// The clock is asked, because the server's reply may beat the context's timer.
+		if deadline, _ := ctx.Deadline(); !deadline.Equal(callers) && status.Code(err) == codes.DeadlineExceeded && !time.Now().Before(deadline) {
+			err = &timeoutError{status.Convert(err)}
+		}
+		return trailer, err
+	})
+}
+
+// A begun is the context of a call whose first attempt has failed already. It hides
+// its end until the policy has that failure, which would be lost otherwise.
+type begun struct {
+	context.Context
+	trailer metadata.MD
+	err     error // nil once the policy has it
+}
+
+func (c *begun) Err() error {
+	if c.err != nil {
+		return nil
+	}
+	return c.Context.Err()
 }
 
 // do retries attempt, translating between gRPC's errors and the policy's.
@@ -124,7 +181,7 @@ const reconnectTime = 50 * time.Millisecond
 // channel waits a second or more between dials and fails every call meanwhile, so
 // all the retries could be spent without one of them reaching the network.
 func reconnect(ctx context.Context, cc *grpc.ClientConn) {
-	if cc == nil || retry.Retries(ctx) == 0 || cc.GetState() != connectivity.TransientFailure {
+	if cc == nil || cc.GetState() != connectivity.TransientFailure {
 		return
 	}
 	cc.ResetConnectBackoff()
@@ -135,8 +192,9 @@ func reconnect(ctx context.Context, cc *grpc.ClientConn) {
 
 const attemptsHeader = "grpc-previous-rpc-attempts"
 
-// withCounts tells the server which try this is.
-func withCounts(ctx context.Context) context.Context {
+// prepare returns the context of an attempt, which tells the server which try this
+// is. For a retry it also makes the channel dial.
+func prepare(ctx context.Context, cc *grpc.ClientConn) context.Context {
 	retries, remote := retry.Retries(ctx), retry.RemoteRetries(ctx)
 	if retries == 0 && remote == 0 {
 		return ctx
@@ -144,6 +202,7 @@ func withCounts(ctx context.Context) context.Context {
 	md, _ := metadata.FromOutgoingContext(ctx)
 	md = md.Copy() // which is never nil
 	if retries > 0 {
+		reconnect(ctx, cc)
 		md.Set(attemptsHeader, strconv.Itoa(retries))
 	}
 	if remote > 0 {

@@ -204,3 +204,9 @@ func FuzzPushback(f *testing.F) {
 		matches(t, err, errUnavailable)
 	})
 }
+
+func TestAFirstTryAllocatesOnce(t *testing.T) {
+	ctx, intercept := t.Context(), retrygrpc.UnaryClientInterceptor(retry.Recommended())
+	invoke := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }
+	equal(t, "allocations", testing.AllocsPerRun(100, func() { _ = intercept(ctx, "/m", nil, nil, nil, invoke) }), 1)
+}

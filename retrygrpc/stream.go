@@ -28,13 +28,12 @@ import (
 func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientInterceptor {
 	c := newConfig(p, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-		p, ok := c.policyFor(method)
-		if !ok || desc.ClientStreams || !desc.ServerStreams {
+		if !c.retries(method) || desc.ClientStreams || !desc.ServerStreams {
 			return streamer(ctx, desc, cc, method, opts...)
 		}
+		p := c.policyFor(method)
 		s := &stream{ctx: ctx, policy: p, timeout: p.AttemptTimeout, dial: func(ctx context.Context) (grpc.ClientStream, error) {
-			reconnect(ctx, cc)
-			return streamer(withCounts(ctx), desc, cc, method, opts...)
+			return streamer(prepare(ctx, cc), desc, cc, method, opts...)
 		}}
 		s.policy.AttemptTimeout = 0 // the policy's would end the stream as the attempt returns
 		if a := s.open(ctx); a.err != nil && ctx.Err() != nil {

@@ -46,3 +46,16 @@ func withRefresh(ctx context.Context, call, refresh func(context.Context) error)
 		return call(ctx)
 	})
 }
+
+var errStale = errors.New("the replica is behind")
+
+func readAtLeast(ctx context.Context, version int, read func(context.Context) (int, error)) (int, error) {
+	policy := retry.Policy{Name: "read", RetryIf: retry.Or(retry.IsRetryable, retry.Is(errStale)), BaseDelay: 50 * time.Millisecond}
+	return retry.Do(ctx, policy, func(ctx context.Context) (int, error) {
+		got, err := read(ctx)
+		if err == nil && got < version {
+			err = errStale
+		}
+		return got, err
+	})
+}

@@ -91,3 +91,30 @@ func TestPingGivesUp(t *testing.T) {
 		}
 	})
 }
+
+func TestAStaleResultIsRetriedAndTheLastIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		read := func(ctx context.Context) (int, error) { return retry.Retries(ctx), nil }
+		if got, err := readAtLeast(t.Context(), 2, read); got != 2 || err != nil {
+			t.Errorf("got %d and %v, want 2 and nil", got, err)
+		}
+		if got, err := readAtLeast(t.Context(), 9, read); got != 3 || !errors.Is(err, errStale) {
+			t.Errorf("got %d and %v, want 3 and errStale", got, err)
+		}
+	})
+}
+
+func TestAReloadKeepsTheBudget(t *testing.T) {
+	r := newReloadable()
+	r.policy().Budget.Withdraw()
+	var s retry.Settings
+	if err := errors.Join(s.Set("attempts=2 budget=adaptive"), r.reload(s)); err != nil {
+		t.Fatal(err)
+	}
+	if p := r.policy(); p.MaxAttempts != 2 || p.Budget.Available() != 99 {
+		t.Errorf("got %v with %v tokens, want 2 attempts and 99", p, p.Budget.Available())
+	}
+	if err := r.reload(nil); err != nil || r.policy().MaxAttempts != 0 {
+		t.Errorf("with the key removed: got %v and %v, want the default", r.policy(), err)
+	}
+}
