@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -128,7 +127,7 @@ func TestWhatTheAdaptiveBudgetEarns(t *testing.T) {
 		"permanent":                  {[]error{retry.Permanent(notFound)}, 0},
 		"exhausted":                  {[]error{&retry.Error{Reason: retry.ErrAttempts, Err: errFlaky}}, 0},
 		"cancelled":                  {[]error{fmt.Errorf("x: %w", context.Canceled)}, 0},
-		"vetoed":                     {[]error{&responseError{&http.Response{StatusCode: 503, Header: http.Header{"X-Should-Retry": {"false"}}}}}, 0},
+		"vetoed":                     {[]error{responding(503, "X-Should-Retry", "false")}, 0},
 		"giving up":                  {[]error{reset}, -30},
 	} {
 		bubble(t, name, func(t *testing.T) {

@@ -409,5 +409,6 @@ func TestRecommendedTakesTheLongestHint(t *testing.T) {
 	} {
 		equal(t, "hint", retry.Recommended().RetryAfter(err), want)
 	}
-	equal(t, "budgets are shared", retry.Recommended().Budget == retry.Recommended().Budget, false)
+	retry.Recommended().Budget.Withdraw()
+	equal(t, "tokens of the next one", retry.Recommended().Budget.Available(), 100)
 }

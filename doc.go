@@ -15,7 +15,10 @@
 // [Wrap1] and [Wrap2] take functions with no, one or two arguments after the
 // context; [WrapVoid], [WrapVoid1] and [WrapVoid2] take those that return only an
 // error; [WrapFunc] takes any other by reflection. [Do] and [DoVoid] make a
-// single call.
+// single call. The command retrygen wraps a whole client.
+//
+// A retry never gets what is left of a reader among the arguments: it gets the
+// whole of it, or there is no retry. [WrapInput] also finds the readers in a struct.
 //
 // # Work that resumes
 //

@@ -312,3 +312,17 @@ func ExampleProgress() {
 	fmt.Println(migrated, err)
 	// Output: 60 <nil>
 }
+
+type priceClient struct{}
+
+func (priceClient) Price(ctx context.Context, sku string) (int, error) { return fetchPrice(ctx, sku) }
+
+func ExampleRecommended() {
+	ctx, client := context.Background(), priceClient{}
+
+	price := retry.Wrap1(client.Price, retry.Recommended())
+	cents, err := price(ctx, "tea") // the same signature as client.Price
+
+	fmt.Println(cents, err)
+	// Output: 250 <nil>
+}

@@ -236,7 +236,8 @@ func TestCloseOrTheContextEndsAnyWait(t *testing.T) {
 func TestTheConsumersTimeIsNotCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newFaultySource(1, 20, 0)
-		for range retry.WrapSeq(s.items, next, streaming())(t.Context(), 0) {
+		for _, err := range retry.WrapSeq(s.items, next, streaming())(t.Context(), 0) {
+			equal(t, "error", err, nil)
 			time.Sleep(minute)
 		}
 		body := must(retry.WrapReader(s.open, streaming())(t.Context(), 0))
@@ -252,12 +253,13 @@ func TestLeavingASequenceReleasesItsSource(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	items := retry.WrapSeq(s.items, next, instant())(ctx, 0)
-	for range items {
+	for _, err := range items {
+		equal(t, "error", err, nil)
 		break
 	}
 	mentions(t, panicOf(func() {
-		for range items {
-			panic("boom")
+		for _, err := range items {
+			panic(fmt.Sprint("boom", err))
 		}
 	}), "boom")
 	var errs []error
@@ -282,8 +284,8 @@ func TestNeitherAReadNorAnItemAllocates(t *testing.T) {
 	list := retry.WrapSeq(s.items, next, streaming())
 	lastItems := func(n int) float64 {
 		return testing.AllocsPerRun(3, func() {
-			for range list(t.Context(), len(s.data)-n) {
-				continue
+			for i, err := range list(t.Context(), len(s.data)-n) {
+				must(i, err)
 			}
 		})
 	}

@@ -62,11 +62,11 @@ func split(text string) (t splitText, err error) {
 }
 
 func (t splitText) String() string {
-	text := t.stray
+	words := []string{t.stray}
 	for _, p := range t.pairs {
-		text += " " + p.key + "=" + p.value
+		words = append(words, p.key+"="+p.value)
 	}
-	return strings.TrimSpace(text)
+	return strings.TrimSpace(strings.Join(words, " "))
 }
 
 func (t splitText) apply(base Policy) (Policy, error) {

@@ -29,7 +29,7 @@ func TestACompressedResponseThatStallsIsDropped(t *testing.T) {
 				s.transport.Base = baseFunc(s.transport.Base.RoundTrip)
 			}
 			equal(t, "response", text(s.do(http.MethodGet, nil)), "200 ok")
-			equal(t, "both were let go", <-released && <-released, true)
+			equal(t, "both were let go", []bool{<-released, <-released}, []bool{true, true})
 		}
 	})
 }

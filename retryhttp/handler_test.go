@@ -49,7 +49,10 @@ func TestWhichResponsesAreMarked(t *testing.T) {
 			"a final failure":     {afterGivingUp(reply(404, "")), "", 1},
 			"its own header":      {afterGivingUp(with(reply(503, ""), "X-Should-Retry", "true")), "true", 4},
 			"its own failure":     {retryhttp.Handler(reply(503, "")).ServeHTTP, "", 4},
-			"after a 103":         {afterGivingUp(func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(103); reply(502, "")(w, r) }), "false", 1},
+			"after a 103": {afterGivingUp(func(w http.ResponseWriter, r *http.Request) {
+				w.WriteHeader(http.StatusEarlyHints)
+				reply(502, "")(w, r)
+			}), "false", 1},
 			"after a copy that failed at once": {afterGivingUp(func(w http.ResponseWriter, r *http.Request) {
 				_, _ = io.Copy(w, iotest.ErrReader(io.ErrUnexpectedEOF))
 				reply(502, "")(w, r)

@@ -2,11 +2,14 @@ package main
 
 import (
 	"cmp"
+	"crypto/rand"
 	_ "embed"
 	"fmt"
 	"html/template"
 	"io"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -118,4 +121,25 @@ func axis(limit float64, n, length int) (ticks []tick, end float64) {
 		ticks = append(ticks, tick{i * length / steps, strconv.FormatFloat(float64(i)*step, 'g', 6, 64)})
 	}
 	return ticks, float64(steps) * step
+}
+
+// replaceFile writes data in one step, so that a failure leaves the old file whole.
+func replaceFile(name string, data []byte) error {
+	mode := os.FileMode(0o666)
+	if old, err := os.Stat(name); err == nil {
+		if !old.Mode().IsRegular() { // such as /dev/stdout, which must not be replaced
+			return os.WriteFile(name, data, mode)
+		}
+		mode = old.Mode().Perm()
+		name, err = filepath.EvalSymlinks(name)
+		if err != nil {
+			return err
+		}
+	}
+	temp := name + "." + rand.Text()[:8]
+	defer os.Remove(temp)
+	if err := os.WriteFile(temp, data, mode); err != nil {
+		return err
+	}
+	return os.Rename(temp, name)
 }

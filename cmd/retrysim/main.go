@@ -16,7 +16,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -24,7 +23,6 @@ import (
 	"math"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -196,27 +194,6 @@ func (c *command) score(ctx context.Context, candidates []retrysim.Candidate, ou
 		return writeJSON(out, gradeRecords(grades))
 	}
 	return writeGrades(out, grades)
-}
-
-// replaceFile writes data in one step, so that a failure leaves the old file whole.
-func replaceFile(name string, data []byte) error {
-	mode := os.FileMode(0o666)
-	if old, err := os.Stat(name); err == nil {
-		if !old.Mode().IsRegular() { // such as /dev/stdout, which must not be replaced
-			return os.WriteFile(name, data, mode)
-		}
-		mode = old.Mode().Perm()
-		name, err = filepath.EvalSymlinks(name)
-		if err != nil {
-			return err
-		}
-	}
-	temp := name + "." + rand.Text()[:8]
-	defer os.Remove(temp)
-	if err := os.WriteFile(temp, data, mode); err != nil {
-		return err
-	}
-	return os.Rename(temp, name)
 }
 
 // showProgress makes the work show its progress, if stderr is a terminal.

@@ -92,7 +92,8 @@ func quoted(match func(line string) bool) func(string) bool {
 }
 
 func startsVersion(line string) bool {
-	return line != "" && (strings.HasPrefix("HTTP/1.1", line) || line == "HTTP/1.0")
+	const version = "HTTP/1.1"
+	return line != "" && line == version[:min(len(line), len(version))] || line == "HTTP/1.0"
 }
 
 func startsStatus(code string) bool {
