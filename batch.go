@@ -30,7 +30,7 @@ type Result[T any] struct {
 //
 // A call always returns one result for each item given, in order. An item that was given
 // up on has an [*Error] around its last failure. The call's error is nil
-// only if all succeeded. If some did, it is [Permanent], so that no policy further
+// only if all succeeded. If only some did, it is [Permanent], so that no policy further
 // out sends those again. The caller's slice is never changed, an empty batch sends
 // nothing, and readers in the items are treated as by [WrapInput].
 //

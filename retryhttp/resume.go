@@ -35,7 +35,12 @@ func (x *exchange) makeResumable(resp *http.Response) {
 	span, ok := spanOf(resp)
 	etag := strings.TrimSpace(resp.Header.Get("ETag"))
 	isGet := cmp.Or(x.req.Method, http.MethodGet) == http.MethodGet && !hasBody(x.req) && x.idempotent
-	if !ok || !isGet || span.Start == span.End || !strings.HasPrefix(etag, `"`) || resp.Uncompressed || x.policy.MaxAttempts == 1 {
+	if !ok || !isGet || span.Start == span.End || x.policy.MaxAttempts == 1 {
+		return
+	}
+	if !strings.HasPrefix(etag, `"`) || resp.Uncompressed {
+		cmp.Or(x.policy.Logger, slog.Default()).DebugContext(x.req.Context(), "not resumable", "name", x.name(),
+			"reason", "the response has no strong ETag, or net/http decompressed it")
 		return
 	}
 	d := &download{req: x.req, policy: x.policy, etag: etag, encoding: encodingOf(resp), span: span, first: resp.Body}

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -167,8 +169,11 @@ func TestWhatIsNeverResumed(t *testing.T) {
 		"no ETag":      serveFile(file, ""),
 		"decompressed": with(serveFile(zipped.Bytes(), `"1"`), "Content-Encoding", "gzip"),
 	} {
+		var logs strings.Builder
 		s := starter(1)(t, cutAfter(3000, h), h)
+		s.transport.Policy.Logger = slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		_, err := s.download("")
+		equal(t, name+": says why", strings.Contains(logs.String(), "not resumable"), true)
 		matches(t, err, io.ErrUnexpectedEOF)
 		equal(t, name+": requests", s.requests(), 1)
 	}
@@ -247,7 +252,7 @@ func BenchmarkDownload(b *testing.B) {
 			buf := make([]byte, 32<<10)
 			for b.Loop() {
 				resp := must(client.Get(s.URL))
-				must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, resp.Body, buf))
+				must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{resp.Body}, buf))
 				_ = resp.Body.Close()
 			}
 		})

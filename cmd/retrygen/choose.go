@@ -44,12 +44,12 @@ func cannotRetry(sig *types.Signature) string {
 	params, results := slices.Collect(sig.Params().Variables()), slices.Collect(sig.Results().Variables())
 	returnsError := len(results) > 0 && types.Identical(results[len(results)-1].Type(), errorType)
 	switch {
-	case !returnsError && len(results) == 1 && hasMethod(results[0].Type(), "Err", "Error"):
+	case !returnsError && len(results) == 1 && hasMethod(results[0].Type(), "Err"):
 		return errorInside
 	case len(params) == 0 || !isNamed(params[0].Type(), "context", "Context"):
 		return "its first parameter is not a context"
 	case !returnsError:
-		return "its last result is not an error"
+		return "its last result is not of type error"
 	}
 	for _, param := range params[1:] {
 		if t := findIn(param.Type(), usedUp); t != nil {

@@ -72,6 +72,9 @@ func loadPackages(dir, path string) (home, from *packages.Package, err error) {
 	if from.Name == "" {
 		from = importedAs(home, path, from)
 	}
+	if from.Name == "" && !strings.Contains(path, "/") {
+		return nil, nil, fmt.Errorf("package %s does not load, and this package imports none of that name; give its whole import path", path)
+	}
 	return home, from, cmp.Or(loadError(home), loadError(from))
 }
 

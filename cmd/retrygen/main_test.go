@@ -72,10 +72,10 @@ func TestAwkwardTypesCompileAndBehave(t *testing.T) {
 		mentions(t, report, " "+name+" passes through, because it takes")
 	}
 	mentions(t, report, "Select is retried Send", "Row passes through, because its error is inside its result",
-		"Count passes through, because its last result is not an error", "Close passes through, because its first parameter is not a context")
+		"Count passes through, because its last result is not of type error", "Close passes through, because its first parameter is not a context")
 
 	code := read(filepath.Join(dir, "retrying_awkward.go"))
-	mentions(t, code, "// Count passes through, because its last result is not an error.\nfunc")
+	mentions(t, code, "// Count passes through, because its last result is not of type error.\nfunc")
 	if string(must(format.Source([]byte(code)))) != code || !regexp.MustCompile(`^// Code generated .* DO NOT EDIT\.\n`).MatchString(code) {
 		t.Errorf("want formatted code under the standard line, got:\n%s", code)
 	}
@@ -131,6 +131,7 @@ func TestAFailedRunSaysWhyAndChangesNothing(t *testing.T) {
 		"-type Store -only Count":                                 "none of the chosen methods can be retried",
 		"-type Store -only Get -o small.go":                       "was not written by retrygen",
 		"-type Store -only Get -name a-b":                         "-name is",
+		"-type lib.Client -only *":                                "give its whole import path",
 		"-type Cache[int] -only *":                                "declare an alias",
 		"-type Number -only *":                                    "is a constraint",
 		"-type example.com/user/gone.T -only *":                   "does not load",

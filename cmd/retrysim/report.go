@@ -95,8 +95,8 @@ func (c *command) writeTable(w io.Writer, results []retrysim.Result) error {
 			c.label(r.Name), 100*r.SuccessRate, r.AttemptsPerCall, brief(r.P50), brief(r.P99), last, sparkline(r.Load, peak))
 	}
 	if c.name == "tune" {
-		timeout := cmp.Or(c.scenario.(*retrysim.Outage).Timeout, time.Second)
-		fmt.Fprintf(table, aboutTuning, timeout)
+		s := c.scenario.(*retrysim.Outage)
+		fmt.Fprintf(table, aboutTuning, 100*s.Utilization(), cmp.Or(s.Timeout, time.Second))
 	}
 	return table.Flush()
 }
@@ -105,8 +105,9 @@ const aboutTuning = `
 The best is first: the most calls succeed. Within a quarter of a point, a policy that
 recovers wins, and then the simpler one. A slow answer is a success unless it misses
 -deadline. The figures are from seeds that the search did not use.
-Paste a policy over retry.Policy{RetryIf: retry.IsRetryable}. One that names no timeout
-was run with timeout=%v.
+The calls use %.0f%% of the capacity (see -rate). A policy that names no timeout was run
+with timeout=%v (see -timeout). Paste one over retry.Policy{RetryIf: retry.IsRetryable}.
+It fits this one outage: "retrysim score POLICY" shows how it fares in other troubles.
 `
 
 // label also points out the two policies beside which tune shows its choices.

@@ -115,7 +115,7 @@ func TestAResetStreamIsRetryableThroughOtherHTTP2Clients(t *testing.T) {
 	transport := &http2.Transport{AllowHTTP: true, DialTLSContext: func(_ context.Context, network, addr string, _ *tls.Config) (net.Conn, error) { //nolint:staticcheck // programs still use it
 		return net.Dial(network, addr)
 	}}
-	defer transport.CloseIdleConnections()
+
 	err = errOf((&http.Client{Transport: transport}).Get(s.URL))
 	want(t, err.Error(), retry.IsTransient(err), true)
 	for code, transient := range map[http2.ErrCode]bool{http2.ErrCodeCancel: true, http2.ErrCodeRefusedStream: true, http2.ErrCodeHTTP11Required: false} {
