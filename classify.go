@@ -105,6 +105,7 @@ func IsRetryable(err error) bool {
 	if transient, known := plainlyTransient(err); known {
 		return transient
 	}
+	err = errtree.Peel(err) // once, rather than in each walk
 	said := clienterr.Read(err)
 	if said.Veto || said.Retried || said.SaysStop() || !isRemote(err, &said) {
 		return false

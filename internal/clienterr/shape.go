@@ -149,7 +149,12 @@ func (p path) integer(err error) int64 {
 }
 
 func (p path) header(err error) (h response.Header) {
-	if v := p.in(err); v.IsValid() {
+	switch v := p.in(err); {
+	case v.CanAddr():
+		// isHeader has shown that the two types are alike. Convert would check that again,
+		// at a third of the cost of IsRetryable.
+		return *(*response.Header)(v.Addr().UnsafePointer())
+	case v.IsValid():
 		h, _ = reflect.TypeAssert[response.Header](v.Convert(headerType))
 	}
 	return h

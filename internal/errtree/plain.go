@@ -53,3 +53,11 @@ func orZero[T any](p *T) *T {
 	}
 	return p
 }
+
+// Peel returns err without the fmt.Errorf wrappers around it, which say nothing.
+func Peel(err error) error {
+	for reflect.TypeOf(err) == errorfType && errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
