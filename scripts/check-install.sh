@@ -29,7 +29,8 @@ use_everything() {
   printf 'package main\nimport "%s"\nfunc main() { _ = retry.Policy{}.Validate() }\n' $root >main.go
   go get "$root@$1"
   go run .
-  compiled=$(go list -deps -f '{{if not .Standard}}{{.ImportPath}}{{end}}' . | xargs)
+  # Package retry may bring its own internal packages, but no adapter and no other module.
+  compiled=$(go list -deps -f '{{if not .Standard}}{{.ImportPath}}{{end}}' . | grep -v "^$root/internal/" | xargs)
   if [ "$compiled" != "$root example.com/user" ]; then
     echo "a program that imports only retry compiles: $compiled" >&2
     exit 1
