@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/internal/response"
 )
 
 const maxErrorBody = 4 << 10
@@ -34,7 +33,7 @@ func Check(resp *http.Response) error {
 		}
 	}
 	v := verdictOn(resp)
-	if v.gaveUp == nil && RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header) {
+	if v.gaveUp == nil && stoppedByServer(resp) {
 		v.gaveUp = &retry.Error{Name: describe(resp.Request), Attempts: 1, Reason: retry.ErrServerStop}
 	}
 	if v.gaveUp != nil {

@@ -169,7 +169,7 @@ func (x *exchange) judge(resp *http.Response, proof *delivery) bool {
 	failed := wanted || resp.StatusCode >= http.StatusBadRequest
 	x.noteResponse(resp, wanted, failed && x.t.NotApplied != nil && x.t.NotApplied(resp))
 	// The policy has to see a server's "stop", to pass it on, whatever RetryStatus says.
-	return wanted || RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header)
+	return wanted || stoppedByServer(resp)
 }
 
 // keyInUse reports whether an earlier attempt may have delivered this request's

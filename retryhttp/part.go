@@ -43,7 +43,7 @@ func (p *part) fetch() error {
 		return err
 	}
 	span, fault := p.check(resp)
-	if _, ranged := spanOf(resp); !ranged && (p.wants(resp) || RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header)) {
+	if _, ranged := spanOf(resp); !ranged && (p.wants(resp) || stoppedByServer(resp)) {
 		discard(resp.Body)
 		return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
 	}

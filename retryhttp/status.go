@@ -18,6 +18,11 @@ import (
 // to 524, or 529. None of them promises that the request was not applied.
 func RetryableStatus(code int) bool { return response.RetryableStatus(code) }
 
+// stoppedByServer reports whether resp has a status to retry, but asks for no retry.
+func stoppedByServer(resp *http.Response) bool {
+	return RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header)
+}
+
 // IsRetryable reports whether err is a response that says to try again, or a
 // failure for which [retry.IsTransient] is true. It is false for an error that is
 // permanent or exhausted.
