@@ -49,7 +49,12 @@ func answering(t *testing.T, answer func() string) (addr string, conns *atomic.I
 }
 
 func fetch(base http.RoundTripper, method, url string) error {
-	resp, err := (&http.Client{Transport: base}).Do(must(http.NewRequest(method, url, nil)))
+	return doAndRead(&http.Client{Transport: base}, must(http.NewRequest(method, url, nil)))
+}
+
+// doAndRead returns the first error from sending req, its status, or reading its body.
+func doAndRead(client *http.Client, req *http.Request) error {
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}

@@ -225,16 +225,7 @@ func newSoakClient(url string) *soakClient {
 				req.GetBody = func() (io.ReadCloser, error) { _, err := file.Seek(0, io.SeekStart); return file, err }
 			}
 		}
-		resp, err := clients[id%kinds].Do(req)
-		if err != nil {
-			return err
-		}
-		defer resp.Body.Close()
-		if err := retryhttp.Check(resp); err != nil {
-			return err
-		}
-		_, err = io.Copy(io.Discard, resp.Body)
-		return err
+		return doAndRead(clients[id%kinds], req)
 	}, c.methods.Policy)
 	return c
 }
