@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
@@ -169,9 +170,12 @@ func TestHandlerKeepsAResponseWritersPowers(t *testing.T) {
 func TestAnUpgradeWorksThroughHandler(t *testing.T) {
 	s := starter(1)(t, afterGivingUp(func(w http.ResponseWriter, r *http.Request) {
 		with(reply(http.StatusSwitchingProtocols, ""), "Connection", "Upgrade", "Upgrade", "websocket")(w, r)
-		conn, _, _ := w.(http.Hijacker).Hijack()
+		conn, buffered, _ := w.(http.Hijacker).Hijack()
 		defer conn.Close()
-		_, _ = io.CopyN(conn, conn, 4)
+		_ = conn.SetDeadline(time.Now().Add(patience))
+		// Hijack sends the 101 before it stops the server's own read, so a quick
+		// client's first bytes may be in the buffer already.
+		_, _ = io.CopyN(conn, buffered, 4)
 	}))
 	req := must(http.NewRequest(http.MethodGet, s.URL, nil))
 	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
@@ -179,6 +183,21 @@ func TestAnUpgradeWorksThroughHandler(t *testing.T) {
 	resp := must(s.client.Do(req))
 	must(io.WriteString(resp.Body.(io.Writer), "ping"))
 	equal(t, "echo", text(resp, nil), "101 ping")
+}
+
+func TestHandlerKeepsBytesThatArriveBeforeAHijack(t *testing.T) {
+	s := httptest.NewServer(retryhttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, buffered, _ := w.(http.Hijacker).Hijack()
+		defer conn.Close()
+		_ = conn.SetDeadline(time.Now().Add(patience))
+		_, _ = io.CopyN(conn, buffered, 4)
+	})))
+	defer s.Close()
+	conn := must(net.Dial("tcp", s.Listener.Addr().String()))
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	must(io.WriteString(conn, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\nping"))
+	equal(t, "echo", string(must(io.ReadAll(conn))), "ping")
 }
 
 func TestHandlerLeavesThePatternForOuterHandlers(t *testing.T) {

@@ -22,6 +22,9 @@ import (
 
 var silent = slog.New(slog.DiscardHandler)
 
+// patience bounds each wait for a socket, so that a test fails where it would hang.
+const patience = time.Minute
+
 func quick() retry.Policy { return retry.Policy{BaseDelay: time.Millisecond, Logger: silent} }
 
 func must[T any](v T, err error) T {
