@@ -23,16 +23,16 @@ func Check(resp *http.Response) error {
 	if resp.StatusCode < http.StatusBadRequest {
 		return nil
 	}
+	v := verdictOn(resp) // first, because a wrapper may let go of the body that it has read
 	status := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
 	if resp.Body != nil {
 		status.Body, _ = io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status matters more than a failed read
 		if len(status.Body) == maxErrorBody {
-			discard(resp.Body)
+			discard(withoutVerdict(resp.Body))
 		} else {
 			_ = resp.Body.Close()
 		}
 	}
-	v := verdictOn(resp)
 	if v.gaveUp == nil && stoppedByServer(resp) {
 		v.gaveUp = &retry.Error{Name: describe(resp.Request), Attempts: 1, Reason: retry.ErrServerStop}
 	}

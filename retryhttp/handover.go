@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/robustretry/retry"
@@ -12,15 +13,17 @@ func (x *exchange) handOver(stop error) *http.Response {
 	resp := x.resp
 	x.resp = nil
 	failed := stop != nil || resp.StatusCode >= http.StatusMultipleChoices
+	var v verdict
+	if failed {
+		v = x.verdict(resp, stop)
+	}
 	f := x.flight
 	if f != nil && resp.Request == &f.req {
 		resp.Request = x.req // whose context outlives the body
 	} else if f != nil && resp.Request != nil {
 		resp.Request = resp.Request.WithContext(x.req.Context())
 	}
-	if failed {
-		x.verdict(resp, stop).attach(resp, x.req)
-	}
+	v.attach(resp, x.req)
 	if f == nil {
 		return resp
 	}
@@ -46,9 +49,9 @@ func (x *exchange) handOver(stop error) *http.Response {
 func (x *exchange) verdict(resp *http.Response, stop error) verdict {
 	v := verdictOn(resp) // Base may be a Transport too
 	v.permanent = v.permanent || x.unsafeAfresh()
-	v.delivered = v.delivered || x.delivered
-	if x.ownKey != "" {
-		v.key = x.ownKey
+	if resp.StatusCode < http.StatusBadRequest && hasKey(x.req) {
+		v.delivered = v.delivered || x.delivered
+		v.key = cmp.Or(x.ownKey, v.key)
 	}
 	if gaveUp, ok := stop.(*retry.Error); ok {
 		v.gaveUp = gaveUp

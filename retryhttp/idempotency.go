@@ -29,6 +29,9 @@ type safety struct {
 // assess returns the request to send, with a key if it is to get one, and what is
 // known about its safety before any attempt.
 func (t *Transport) assess(req *http.Request) (*http.Request, safety) {
+	if judgedContextOf(req) != nil { // an earlier response's Request, whose verdict is not this one's
+		req = req.WithContext(req.Context())
+	}
 	s := safety{write: !idempotentMethod(req.Method)}
 	var key string
 	for from := req.Response; from != nil; from = from.Request.Response {

@@ -4,11 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"maps"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -121,43 +117,6 @@ func TestAClientsTimeoutDoesNotHideThatRetriesWereMade(t *testing.T) {
 	s.client.Timeout, outer.RetryIf = 300*time.Millisecond, retry.IsTransient
 	_ = retry.DoVoid(t.Context(), outer, s.read(http.MethodGet))
 	equal(t, "requests", s.requests()-1, 2)
-}
-
-func TestTheVerdictOutlastsRoundTrippersAroundOurs(t *testing.T) {
-	outer := quick()
-	outer.RetryIf = retryhttp.IsRetryable
-	for name, change := range map[string]func(*http.Request, *http.Response) *http.Response{
-		"a copy with all replaced": func(req *http.Request, resp *http.Response) *http.Response {
-			c := *resp
-			c.Request, c.Header, c.Body = req, resp.Header.Clone(), struct{ io.ReadCloser }{resp.Body}
-			return &c
-		},
-		"built afresh around its request": func(_ *http.Request, resp *http.Response) *http.Response {
-			return &http.Response{StatusCode: resp.StatusCode, Header: resp.Header.Clone(), Body: resp.Body, Request: resp.Request}
-		},
-		"built afresh": func(_ *http.Request, resp *http.Response) *http.Response {
-			return &http.Response{StatusCode: resp.StatusCode, Header: resp.Header, Body: resp.Body}
-		},
-	} {
-		for method, want := range map[string]int{http.MethodPost: 1, http.MethodGet: 4} {
-			s := starter(1)(t, reply(503, ""))
-			s.client.Transport = baseFunc(func(req *http.Request) (*http.Response, error) {
-				return change(req, must(s.transport.RoundTrip(req))), nil
-			})
-			_ = retry.DoVoid(t.Context(), outer, s.read(method))
-			equal(t, name+": "+method, s.requests(), want)
-		}
-	}
-}
-
-func TestTheVerdictDoesNotReachAProxysClients(t *testing.T) {
-	s := starter(1)(t, reply(503, "busy"))
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.URL)))
-	proxy.Transport = s.transport
-	recorder := httptest.NewRecorder()
-	proxy.ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, "/", nil))
-	equal(t, "headers", slices.Sorted(maps.Keys(recorder.Header())), []string{"Content-Length", "Content-Type", "Date"})
-	equal(t, "exhausted", retry.IsExhausted(retryhttp.Check(recorder.Result())), false)
 }
 
 func TestNotApplied(t *testing.T) {

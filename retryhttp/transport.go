@@ -8,7 +8,8 @@
 // sake a Transport sends the header Retry-Count with each request that is a retry.
 //
 // Its names, logs and error texts carry a request's method and host and nothing
-// else. [http.Client] itself adds the URL, query included, to its errors.
+// else. [http.Client] itself adds the URL to its errors; a policy that logs one
+// leaves out the URL's query.
 package retryhttp
 
 import (

@@ -3,9 +3,10 @@ package retryhttp
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
-	"slices"
-	"strconv"
+	"reflect"
+	"strings"
 
 	"github.com/robustretry/retry"
 )
@@ -15,8 +16,10 @@ import (
 type verdict struct {
 	gaveUp    *retry.Error // without its Err; nil if the Transport did not give up
 	permanent bool         // sending the caller's request afresh is not safe
-	delivered bool         // some attempt may have been applied
-	key       string       // the idempotency key, if it was the Transport's own
+
+	// For the request that follows a redirect:
+	delivered bool   // some attempt with this idempotency key may have been applied
+	key       string // the key, if it was the Transport's own
 }
 
 // err returns status with the marks that the verdict calls for.
@@ -33,71 +36,105 @@ func (v verdict) err(status *StatusError) error {
 	return err
 }
 
-// A response has no field for a verdict. RoundTrippers around ours copy the
-// response, replace its Request and wrap its Body, and a header would reach the
-// clients of a proxy. So the verdict is written into the spare capacity of the
-// response's string slices. Copying a slice keeps that part, nothing that ranges
-// over the slice sees it, and no server can put anything there.
-const verdictMark = "retryhttp\nverdict"
-
-// reasons are those for which a Transport gives up and still returns a response.
-var reasons = []error{retry.ErrAttempts, retry.ErrRetryAfter, retry.ErrElapsed, retry.ErrDeadline, retry.ErrBudget, retry.ErrCallerRetrying, retry.ErrServerStop}
-
-// attach writes v into resp three times, so that it outlasts a wrapper that keeps any
-// one of the struct, the header map and the Request. req is the request that was sent.
+// attach puts v in resp's Request and in its Body, so that it outlasts a RoundTripper
+// that keeps either. A response has no field for it, and a header would reach the
+// clients of a proxy. req is the request that was sent.
 func (v verdict) attach(resp *http.Response, req *http.Request) {
-	note := []string{verdictMark, strconv.FormatBool(v.permanent), strconv.FormatBool(v.delivered), v.key, "", "", "-1"}
-	if e := v.gaveUp; e != nil {
-		note[4], note[5], note[6] = e.Name, strconv.Itoa(e.Attempts), strconv.Itoa(slices.Index(reasons, e.Reason))
-	}
-	hide := func(values []string) []string { return slices.Concat(values, note)[:len(values)] }
-	resp.TransferEncoding = hide(resp.TransferEncoding)
-	resp.Header = resp.Header.Clone() // a Base may use one map for many responses
-	for name, values := range resp.Header {
-		resp.Header[name] = hide(values)
+	if v == (verdict{}) {
+		return
 	}
 	req = cmp.Or(resp.Request, req)
-	n := &requestNote{verdict: v, status: resp.StatusCode}
-	n.req = req.WithContext(context.WithValue(req.Context(), requestNoteKey{}, n))
-	resp.Request = n.req
+	ctx := &judgedContext{Context: req.Context(), verdict: v, status: resp.StatusCode}
+	ctx.req = req.WithContext(ctx)
+	resp.Request = ctx.req
+	if _, upgraded := resp.Body.(io.Writer); !upgraded || resp.StatusCode != http.StatusSwitchingProtocols {
+		resp.Body = &judgedBody{resp.Body, v}
+	}
 }
 
+// verdictOn returns resp's verdict, or the zero verdict if it has none.
 func verdictOn(resp *http.Response) verdict {
-	if v, ok := hiddenIn(resp.TransferEncoding); ok {
-		return v
+	if ctx := judgedContextOf(resp.Request); ctx != nil && ctx.status == resp.StatusCode {
+		return ctx.verdict
 	}
-	for _, values := range resp.Header {
-		if v, ok := hiddenIn(values); ok {
-			return v
-		}
-	}
-	if resp.Request != nil {
-		if n, ok := resp.Request.Context().Value(requestNoteKey{}).(*requestNote); ok && n.req == resp.Request && n.status == resp.StatusCode {
-			return n.verdict
-		}
+	search := bodySearch{steps: 1000}
+	if body := search.in(reflect.ValueOf(resp.Body)); body != nil {
+		return body.verdict
 	}
 	return verdict{}
 }
 
-// A requestNote is a verdict in a request's context. It names its request and status,
-// so that a later request that reuses the context does not inherit it.
-type requestNote struct {
-	verdict
-	req    *http.Request
-	status int
+// A judgedContext is the context of a response's Request. It names that request and
+// the status, so that a later request that reuses the context does not inherit the verdict.
+type judgedContext struct {
+	context.Context
+	verdict verdict
+	req     *http.Request
+	status  int
 }
 
-type requestNoteKey struct{}
+// judgedContextOf returns nil unless attach made req.
+func judgedContextOf(req *http.Request) *judgedContext {
+	if req == nil {
+		return nil
+	}
+	if ctx, ok := req.Context().(*judgedContext); ok && ctx.req == req {
+		return ctx
+	}
+	return nil
+}
 
-func hiddenIn(values []string) (v verdict, ok bool) {
-	note := values[len(values):cap(values)]
-	if len(note) < 7 || note[0] != verdictMark {
-		return v, false
+// A judgedBody is a response's body with the verdict on that response.
+type judgedBody struct {
+	io.ReadCloser
+	verdict verdict
+}
+
+// withoutVerdict returns body as it was before attach.
+func withoutVerdict(body io.ReadCloser) io.ReadCloser {
+	if judged, ok := body.(*judgedBody); ok {
+		return withoutVerdict(judged.ReadCloser)
 	}
-	v = verdict{permanent: note[1] == "true", delivered: note[2] == "true", key: note[3]}
-	attempts, _ := strconv.Atoi(note[5])
-	if reason, _ := strconv.Atoi(note[6]); reason >= 0 {
-		v.gaveUp = &retry.Error{Name: note[4], Attempts: attempts, Reason: reasons[reason]}
+	return body
+}
+
+// A bodySearch looks for a judgedBody inside the wrappers around it. Readers have no
+// Unwrap method, so it follows the fields that hold a reader or a closer, and reads no others.
+type bodySearch struct {
+	steps int // that are left; wrappers may form a cycle
+}
+
+func (s *bodySearch) in(v reflect.Value) (found *judgedBody) {
+	s.steps--
+	if s.steps < 0 {
+		return nil
 	}
-	return v, true
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if v.Type() == reflect.TypeFor[*judgedBody]() {
+			return (*judgedBody)(v.UnsafePointer()) // Interface would refuse an unexported field
+		}
+		return s.in(v.Elem())
+	case reflect.Struct:
+		for i := 0; i < v.NumField() && found == nil; i++ {
+			if field := v.Field(i); mayHoldBody(v.Type(), field.Type()) {
+				found = s.in(field)
+			}
+		}
+	case reflect.Slice:
+		for i := 0; v.Type().Elem().Kind() == reflect.Interface && i < v.Len() && found == nil; i++ {
+			found = s.in(v.Index(i))
+		}
+	}
+	return found
+}
+
+// mayHoldBody reports whether a field of a wrapper may hold the body that it wraps.
+func mayHoldBody(wrapper, field reflect.Type) bool {
+	if strings.HasPrefix(wrapper.PkgPath(), "net/http") {
+		// Its other readers lead to the connection, which other goroutines are using.
+		return field == reflect.TypeFor[io.ReadCloser]()
+	}
+	return field.Kind() == reflect.Struct || field.Implements(reflect.TypeFor[io.Reader]()) ||
+		field == reflect.TypeFor[io.Closer]() || field == reflect.TypeFor[[]io.Reader]()
 }
