@@ -8,7 +8,7 @@ BENCHSTAT := go run golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019
 APIDIFF   := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 
 # The latest release.
-RELEASED := b2894cae72b243ae6fd5dcd78b90d4ec1e6a3f0a
+RELEASED := 4a112a334ff35cdcb32bd36c226efd5ecfb81491
 
 COUNT    ?= 30
 FUZZTIME ?= 20s
