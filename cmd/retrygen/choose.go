@@ -8,7 +8,10 @@ import (
 	"strings"
 )
 
-// patterns are the value of -only or -skip, in the syntax of path.Match.
+// A choice is what the flags say about methods.
+type choice struct{ only, skip, allow patterns }
+
+// patterns are the value of -only, -skip or -allow, in the syntax of path.Match.
 type patterns []string
 
 func (p *patterns) add(list string) error {
@@ -39,7 +42,7 @@ func (p patterns) check(flag string, names []string) error {
 }
 
 // cannotRetry returns the reason why a method with this signature must pass
-// through, or "".
+// through whatever the flags say, or "".
 func cannotRetry(sig *types.Signature) string {
 	params, results := slices.Collect(sig.Params().Variables()), slices.Collect(sig.Results().Variables())
 	returnsError := len(results) > 0 && types.Identical(results[len(results)-1].Type(), errorType)
@@ -50,11 +53,6 @@ func cannotRetry(sig *types.Signature) string {
 		return "its first parameter is not a context"
 	case !returnsError:
 		return "its last result is not of type error"
-	}
-	for _, param := range params[1:] {
-		if t := findIn(param.Type(), usedUp); t != nil {
-			return "it takes " + brief(t) + ", which an attempt may write to or use up"
-		}
 	}
 	return ""
 }
@@ -74,15 +72,6 @@ func outlivesCall(sig *types.Signature) types.Type {
 		}
 	}
 	return nil
-}
-
-// usedUp reports whether an argument of type t would not be the same for a retry.
-// An interface that can only be read is not such a type: package retry replays it.
-func usedUp(t types.Type) bool {
-	if types.IsInterface(t) {
-		return hasIO(t, "Write")
-	}
-	return hasIO(t, "Write") || hasIO(t, "Read") || isChan(t) || isIterator(t)
 }
 
 // isLive reports whether a value of type t is a body, rows, a transaction, a channel,
@@ -134,7 +123,7 @@ func findIn(t types.Type, match func(types.Type) bool) types.Type {
 	return nil
 }
 
-var errorType = types.Universe.Lookup("error").Type()
+var errorType, anyType = types.Universe.Lookup("error").Type(), types.Universe.Lookup("any").Type()
 
 func isNamed(t types.Type, path, name string) bool {
 	named, ok := types.Unalias(t).(*types.Named)
@@ -169,14 +158,15 @@ func hasMethod(t types.Type, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return methods.Lookup(nil, name) != nil })
 }
 
-// hasIO reports whether t has the method of io.Reader or io.Writer with this name.
+// hasIO reports whether t has a method with this name that takes bytes first, as
+// those of io.Reader and io.Writer do.
 func hasIO(t types.Type, name string) bool {
 	method := methodsOf(t).Lookup(nil, name)
 	if method == nil {
 		return false
 	}
 	params := method.Type().(*types.Signature).Params()
-	return params.Len() == 1 && types.Identical(params.At(0).Type(), types.NewSlice(types.Typ[types.Byte]))
+	return params.Len() > 0 && types.Identical(params.At(0).Type(), types.NewSlice(types.Typ[types.Byte]))
 }
 
 // brief returns t for a message, on one line.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"go/ast"
+	"go/build/constraint"
 	"go/parser"
 	"go/token"
 	"go/types"
@@ -19,6 +20,7 @@ import (
 type source struct {
 	object *types.TypeName
 	home   *types.Package
+	builds constraint.Expr // those that have that package, the type and all its methods
 }
 
 // load finds typeName, as seen from the package in dir.
@@ -36,25 +38,63 @@ func load(dir, typeName string) (source, error) {
 		path, name = typeName[:dot], typeName[dot+1:]
 	}
 
-	home, from, err := loadPackages(dir, path)
+	home, from, err := loadPackages(dir, path, nil)
 	if err != nil {
 		return source{}, err
 	}
-	object, _ := from.Types.Scope().Lookup(name).(*types.TypeName)
+	declared := availabilityOf(from)
+	needs := []constraint.Expr{availabilityOf(home).pkg, declared.decls[name]}
+	if builds := allOf(needs...); builds != nil && (len(home.GoFiles) == 0 || lookupType(from, name) == nil) {
+		// go generate does not pass its -tags on, so they are worked out from the files.
+		tags, ok := tagsFor(builds)
+		if !ok {
+			return source{}, fmt.Errorf("%s needs a build with %s; set GOOS and GOARCH for retrygen to match", typeName, builds)
+		}
+		home, from, err = loadPackages(dir, path, []string{"-tags=" + strings.Join(tags, ",")})
+		if err != nil {
+			return source{}, err
+		}
+	}
+	if err := checkPackages(home, from, dir, path); err != nil {
+		return source{}, err
+	}
+	object := lookupType(from, name)
 	if object == nil {
 		return source{}, fmt.Errorf("package %s has no type %s%s", from.PkgPath, name, suggest(name, typeNames(from.Types)))
 	}
-	return source{object, home.Types}, nil
+	for method := range methodsOf(object.Type()).Methods() {
+		if m := method.Obj().(*types.Func); m.Pkg() == from.Types && (m.Exported() || from == home) {
+			needs = append(needs, declared.decls[receiverName(m)+"."+m.Name()])
+		}
+	}
+	return source{object, home.Types, allOf(needs...)}, nil
+}
+
+func lookupType(p *packages.Package, name string) *types.TypeName {
+	if p.Types == nil {
+		return nil
+	}
+	object, _ := p.Types.Scope().Lookup(name).(*types.TypeName)
+	return object
+}
+
+// receiverName returns the name of the type that declares a method, or "".
+func receiverName(method *types.Func) string {
+	if named, ok := types.Unalias(pointee(method.Signature().Recv().Type())).(*types.Named); ok {
+		return named.Obj().Name()
+	}
+	return ""
 }
 
 // loadPackages returns the package in dir, and the one that path names. An empty
-// path means the first.
-func loadPackages(dir, path string) (home, from *packages.Package, err error) {
+// path means the first. Either may have faults, or no file in this build.
+func loadPackages(dir, path string, flags []string) (home, from *packages.Package, err error) {
 	config := &packages.Config{
-		Dir:       dir,
-		Mode:      packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedSyntax | packages.NeedTypes,
-		Overlay:   blankOurFiles(dir),
-		ParseFile: parseDeclarations,
+		Dir:        dir,
+		BuildFlags: flags,
+		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedSyntax | packages.NeedTypes,
+		Overlay:    blankOurFiles(dir),
+		ParseFile:  parseDeclarations,
 	}
 	patterns := []string{"."}
 	if path != "" {
@@ -64,18 +104,30 @@ func loadPackages(dir, path string) (home, from *packages.Package, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	at := slices.IndexFunc(roots, func(p *packages.Package) bool { return p.Name != "" && sameDir(p.Dir, dir) })
+	at := slices.IndexFunc(roots, func(p *packages.Package) bool { return sameDir(p.Dir, dir) })
 	if at < 0 {
-		return nil, nil, fmt.Errorf("%s holds no Go package of a module to generate into", dir)
+		return nil, nil, noPackage(dir)
 	}
 	home, from = roots[at], roots[len(roots)-1-at]
 	if from.Name == "" {
 		from = importedAs(home, path, from)
 	}
-	if from.Name == "" && !strings.Contains(path, "/") {
-		return nil, nil, fmt.Errorf("package %s does not load, and this package imports none of that name; give its whole import path", path)
+	return home, from, nil
+}
+
+func noPackage(dir string) error {
+	return fmt.Errorf("%s holds no Go package of a module to generate into", dir)
+}
+
+// checkPackages returns what is wrong with the results of loadPackages, or nil.
+func checkPackages(home, from *packages.Package, dir, path string) error {
+	switch {
+	case home.Name == "":
+		return noPackage(dir)
+	case from.Name == "" && !strings.Contains(path, "/"):
+		return fmt.Errorf("package %s does not load, and this package imports none of that name; give its whole import path", path)
 	}
-	return home, from, cmp.Or(loadError(home), loadError(from))
+	return cmp.Or(loadError(home), loadError(from))
 }
 
 func sameDir(a, b string) bool {
@@ -108,7 +160,7 @@ func blankOurFiles(dir string) map[string][]byte {
 		if filepath.Ext(file) != ".go" {
 			continue
 		}
-		if code, err := os.ReadFile(file); err == nil && isOurs(code) {
+		if code, err := os.ReadFile(file); err == nil && isReplaceable(code) {
 			overlay[file] = []byte("//go:build ignore\n\npackage ignored\n")
 		}
 	}

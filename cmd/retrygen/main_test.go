@@ -10,6 +10,15 @@ import (
 	"testing"
 )
 
+// TestMain lets command run this binary as retrygen.
+func TestMain(m *testing.M) {
+	if os.Getenv("BE_RETRYGEN") != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -44,7 +53,29 @@ func generate(t *testing.T, dir, args string) (report string) {
 	if err := run(dir, strings.Fields(args), &out); err != nil {
 		t.Fatalf("%s: %v", args, err)
 	}
-	return strings.Join(strings.Fields(out.String()), " ")
+	return oneLine(out.String())
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// command runs retrygen as a process, which must exit with status 0.
+func command(t *testing.T, dir, args string) (stdout, stderr string) {
+	t.Helper()
+	var messages strings.Builder
+	cmd := exec.Command(must(os.Executable()), strings.Fields(args)...)
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), "BE_RETRYGEN=1"), &messages
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", args, err, &messages)
+	}
+	return string(out), messages.String()
+}
+
+func goCommand(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	if out, err := exec.Command("go", append([]string{"-C", dir}, args...)...).CombinedOutput(); err != nil {
+		t.Errorf("go %s: %v\n%s", args, err, out)
+	}
 }
 
 func mentions(t *testing.T, text string, parts ...string) {
@@ -58,14 +89,14 @@ func mentions(t *testing.T, text string, parts ...string) {
 
 func TestAwkwardTypesCompileAndBehave(t *testing.T) {
 	dir := userModule(t, "home")
-	report := generate(t, dir, "-type Awkward -only '*'")
+	report := generate(t, dir, "-type Awkward -only '*' -allow Literals,Send")
 	for _, name := range []string{"Store", "Cache", "Ints", "Handler", "lib.Sealed"} {
-		generate(t, dir, "-only * -type "+name)
+		generate(t, dir, "-only * -allow * -type "+name)
 	}
 	mentions(t, generate(t, dir, "-only * -type *example.com/user/lib.Client"), "retries 2 of the 5 methods", "Get is retried Renew is retried",
 		"Reveal passes through, because its signature has example.com/user/lib/internal/hidden.Secret")
 
-	for _, name := range []string{"Rows", "Begin", "Watch", "All", "Download", "Send"} {
+	for _, name := range []string{"Rows", "Begin", "Watch", "All", "Download"} {
 		mentions(t, report, " "+name+" is retried with no AttemptTimeout")
 	}
 	for _, name := range []string{"ToWriter", "ToFile", "ToBuffer", "FromReader", "FromChannel"} {
@@ -79,13 +110,31 @@ func TestAwkwardTypesCompileAndBehave(t *testing.T) {
 	if string(must(format.Source([]byte(code)))) != code || !regexp.MustCompile(`^// Code generated .* DO NOT EDIT\.\n`).MatchString(code) {
 		t.Errorf("want formatted code under the standard line, got:\n%s", code)
 	}
-	if generate(t, dir, "-type Awkward -only *"); read(filepath.Join(dir, "retrying_awkward.go")) != code {
+	if generate(t, dir, "-type Awkward -only * -allow Literals,Send"); read(filepath.Join(dir, "retrying_awkward.go")) != code {
 		t.Error("a second run wrote other bytes")
 	}
-	for _, verb := range []string{"vet", "test"} {
-		if out, err := exec.Command("go", "-C", dir, verb).CombinedOutput(); err != nil {
-			t.Errorf("go %s: %v\n%s", verb, err, out)
-		}
+	goCommand(t, dir, "vet")
+	goCommand(t, dir, "test")
+}
+
+func TestCodeFromTheReleasedGeneratorStillWorks(t *testing.T) {
+	goCommand(t, userModule(t, "released"), "test")
+}
+
+func TestADashWritesToStandardOutput(t *testing.T) {
+	dir := userModule(t, "small")
+	file := filepath.Join(dir, "retrying_store.go")
+	generate(t, dir, "-type Store -only Get")
+	want := read(file)
+	write(t, file, "") // as a shell does before it runs "retrygen -o - > file"
+
+	code, report := command(t, dir, "-type Store -only Get -o -")
+	if code != want {
+		t.Errorf("got:\n%s\nwant the file's code alone", code)
+	}
+	mentions(t, report, "retries 1 of")
+	if entries := must(os.ReadDir(dir)); len(entries) != 2 || read(file) != "" {
+		t.Errorf("a file was written: %v", entries)
 	}
 }
 
@@ -126,6 +175,9 @@ func TestAFailedRunSaysWhyAndChangesNothing(t *testing.T) {
 		"-type Stoer -only *":                                     "has no type Stoer; did you mean Store?",
 		"-type Store -only Get,put*":                              "-only put* matches no method (letter case counts); did you mean Put",
 		"-type Store -only * -skip Delete*":                       "-skip Delete* matches no method",
+		"-type Store -only * -allow Delete*":                      "-allow Delete* matches no method",
+		"-type Store -only Count -allow Count":                    "none of the chosen methods can be retried",
+		"-type Store -only Get -o .":                              "is not a regular file",
 		"-type Store -only Get Put":                               `"Put" follows no flag`,
 		"-type Store -only [":                                     "syntax error in pattern",
 		"-type Store -only Count":                                 "none of the chosen methods can be retried",

@@ -96,7 +96,7 @@ func (f *file) assemble() string {
 	var code strings.Builder
 	var embedded, embed string
 	next := f.text(f.next)
-	fmt.Fprintf(&code, "%s\n\npackage %s\n\n%s\n", header, f.home.Name(), f.importBlock())
+	fmt.Fprintf(&code, "%s\n\n%spackage %s\n\n%s\n", header, buildLine(f.builds), f.home.Name(), f.importBlock())
 
 	if f.count(func(m *method) bool { return m.promoted }) > 0 {
 		// An alias is embedded, because the type's own name may be a method's too.
@@ -119,12 +119,26 @@ func (f *file) assemble() string {
 	code.WriteString(comment(f.expand("New$Name returns $next with retries under $p. All the methods share its budget. "+
 		"Each is named like %q, or after $p.Name if that is set. The $adjust functions may change the policy of each method, given its name. "+
 		"It panics if a policy is invalid.", f.label+".Method")))
-	code.WriteString(f.expand(constructor, next, f.label, f.untimed(), embed, &f.setup))
+	code.WriteString(f.expand(constructor, next, f.policyFunc()+f.untimed(), embed, &f.setup))
 	return code.String() + f.body.String()
 }
 
 const constructor = `func New$Name$Params($next %s, $p $retry.Policy, $adjust ...func(method string, p *$retry.Policy)) *$Name$Args {
-	if $p.Name == "" {
+	%sreturn &$Name$Args{
+		%s$field: $next,
+
+		%s}
+}
+
+`
+
+// policyFunc returns the declaration of the function that gives each method its
+// policy, if some method needs one.
+func (f *file) policyFunc() string {
+	if f.retried() == 0 {
+		return ""
+	}
+	return f.expand(`if $p.Name == "" {
 		$p.Name = %q
 	}
 	$policy := func(method string) $retry.Policy {
@@ -135,13 +149,8 @@ const constructor = `func New$Name$Params($next %s, $p $retry.Policy, $adjust ..
 		}
 		return own
 	}
-	%sreturn &$Name$Args{
-		%s$field: $next,
-
-		%s}
+	`, f.label)
 }
-
-`
 
 // untimed returns the declaration of that function, if some method needs it.
 func (f *file) untimed() string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"go/build/constraint"
 	"go/types"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ type wrapper struct {
 	next       types.Type
 	typeParams []*types.TypeParam
 	methods    []*method
+	builds     constraint.Expr // those in which the wrapper compiles; nil means all
 }
 
 // A method is one method of the original, and what becomes of it.
@@ -25,6 +27,7 @@ type method struct {
 	name     string
 	sig      *types.Signature
 	passes   string     // why it is not retried, or ""
+	risk     string     // why its arguments are not visibly safe to use again, or ""
 	promoted bool       // it cannot be written here, so it comes from embedding the original
 	live     types.Type // the result that rules out an AttemptTimeout, or nil
 }
@@ -34,14 +37,16 @@ func (m *method) fate() string {
 	switch {
 	case m.passes != "":
 		return "passes through, because " + m.passes
+	case m.risk != "":
+		return "is retried, because -allow names it, although " + m.risk
 	case m.live != nil:
 		return "is retried with no AttemptTimeout, because its result holds " + brief(m.live) + ", which outlives the call"
 	}
 	return "is retried"
 }
 
-func newWrapper(src source, name string, only, skip patterns) (*wrapper, error) {
-	w := &wrapper{name: "Retrying" + name, label: src.object.Pkg().Name() + "." + src.object.Name()}
+func newWrapper(src source, name string, c choice) (*wrapper, error) {
+	w := &wrapper{name: "Retrying" + name, builds: src.builds, label: src.object.Pkg().Name() + "." + src.object.Name()}
 	w.printer = &printer{home: src.home, origin: src.object.Pkg(), global: namespace{}, imports: map[string]imported{}, typeParams: map[*types.TypeParam]string{}}
 	for _, name := range slices.Concat(src.home.Scope().Names(), types.Universe.Names()) {
 		w.global[name] = true
@@ -55,14 +60,14 @@ func newWrapper(src source, name string, only, skip patterns) (*wrapper, error) 
 
 	var names []string
 	for selection := range types.NewMethodSet(w.next).Methods() {
-		if m := w.plan(selection, only, skip); m != nil {
+		if m := w.plan(selection, c); m != nil {
 			w.methods, names = append(w.methods, m), append(names, m.name)
 		}
 	}
-	if err := errors.Join(only.check("-only", names), skip.check("-skip", names)); err != nil {
+	if err := errors.Join(c.only.check("-only", names), c.skip.check("-skip", names), c.allow.check("-allow", names)); err != nil {
 		return nil, err
 	}
-	if w.retried() == 0 {
+	if w.retried() == 0 && w.allowable() == 0 {
 		return nil, fmt.Errorf("none of the chosen methods can be retried: %s", strings.TrimSpace(w.report()))
 	}
 	return w, nil
@@ -109,7 +114,7 @@ func (w *wrapper) setNext(object *types.TypeName) (err error) {
 
 // plan decides what becomes of one method. It returns nil for one that is private
 // to a concrete type of another package, and so of use to nobody here.
-func (w *wrapper) plan(selection *types.Selection, only, skip patterns) *method {
+func (w *wrapper) plan(selection *types.Selection, c choice) *method {
 	object := selection.Obj()
 	m := &method{name: object.Name(), sig: selection.Type().(*types.Signature)}
 	private := !object.Exported() && object.Pkg() != w.home
@@ -123,12 +128,18 @@ func (w *wrapper) plan(selection *types.Selection, only, skip patterns) *method 
 		m.promoted, m.passes = true, "it is not exported"
 	case trial.unreachable != "":
 		m.promoted, m.passes = true, "its signature has "+trial.unreachable+", which this package cannot name"
-	case !only.match(m.name):
+	case !c.only.match(m.name):
 		m.passes = "-only does not choose it"
-	case skip.match(m.name):
+	case c.skip.match(m.name):
 		m.passes = "-skip names it"
 	default:
 		m.passes, m.live = cannotRetry(m.sig), outlivesCall(m.sig)
+	}
+	if m.passes == "" {
+		m.risk = unsafeArgument(m.sig)
+		if !c.allow.match(m.name) {
+			m.passes = m.risk
+		}
 	}
 	return m
 }
@@ -148,6 +159,11 @@ func (w *wrapper) count(match func(*method) bool) int {
 
 func (w *wrapper) retried() int { return w.count(func(m *method) bool { return m.passes == "" }) }
 
+// allowable counts the methods that pass through only for want of -allow.
+func (w *wrapper) allowable() int {
+	return w.count(func(m *method) bool { return m.passes != "" && m.risk != "" })
+}
+
 // report says what becomes of each method, and why.
 func (w *wrapper) report() string {
 	var text strings.Builder
@@ -157,6 +173,9 @@ func (w *wrapper) report() string {
 		fmt.Fprintf(table, "  %s\t%s\n", m.name, m.fate())
 	}
 	_ = table.Flush() // a Builder never fails
+	if w.allowable() > 0 {
+		text.WriteString("A method that passes through for what it takes can be named in -allow, if you know that a retry is safe.\n")
+	}
 	if hidden := w.count(func(m *method) bool { return m.passes == errorInside }); hidden > 1 {
 		fmt.Fprintf(&text, "%d of the methods keep their error inside their result, where no policy can see it.\n", hidden)
 		text.WriteString("To retry one, wrap a function of your own that returns that error.\n")

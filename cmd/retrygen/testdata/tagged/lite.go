@@ -1,0 +1,7 @@
+//go:build lite
+
+package tagged
+
+import "context"
+
+type Either interface{ Get(context.Context) error }

@@ -1,0 +1,5 @@
+package tagged
+
+import "context"
+
+type Pipe interface{ Get(context.Context) error }
