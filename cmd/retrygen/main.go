@@ -165,7 +165,8 @@ func isReplaceable(code []byte) bool {
 
 // replaceFile writes code in one step, so that a failure leaves the old file whole.
 func replaceFile(file string, code []byte) error {
-	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+	// Renaming would replace a link itself, such as /dev/stdout, and not write through it.
+	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one with -o, or give -o - for standard output", file)
 	}
 	old, err := os.ReadFile(file)

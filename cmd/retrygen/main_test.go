@@ -154,6 +154,19 @@ func TestStaleOutputIsReplaced(t *testing.T) {
 	mentions(t, read(file), "func NewRetryingStore(")
 }
 
+func TestALinkIsNotReplaced(t *testing.T) {
+	dir := userModule(t, "small")
+	target, link := filepath.Join(t.TempDir(), "target"), filepath.Join(t.TempDir(), "link")
+	write(t, target, header)
+	if err := os.Symlink(target, link); err != nil {
+		t.Fatal(err)
+	}
+	err := run(dir, []string{"-type", "Store", "-only", "Get", "-o", link}, new(strings.Builder))
+	if err == nil || must(os.Lstat(link)).Mode().IsRegular() || read(target) != header {
+		t.Errorf("got %v, want an error, with the link and its target left as they were", err)
+	}
+}
+
 func TestAFailedRunSaysWhyAndChangesNothing(t *testing.T) {
 	dir := userModule(t, "small")
 	generate(t, dir, "-type Store -only Get")
