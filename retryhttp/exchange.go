@@ -60,20 +60,21 @@ func (x *exchange) attempt(ctx context.Context) error {
 		x.unjudged = false
 		return x.failure
 	}
-	var proof *delivery
-	if x.needsProof() {
-		ctx, proof = watchDelivery(ctx)
+	resp, proof, err := x.sendWatched(ctx)
+	if isUnprocessed(err) && x.req.GetBody != nil {
+		// This stands in for net/http's first resend, which is no retry and does not wait.
+		resp, proof, err = x.sendWatched(ctx)
 	}
-	resp, err := x.send(ctx, proof != nil)
 	if x.stuck {
 		return err
 	}
 	if err != nil {
-		x.noteError(proof)
+		x.noteError(err, proof)
 		x.failure = x.explain(ctx, err)
 		return x.failure
 	}
 	x.resp = resp
+	noteProtocol(x.t.base(), x.req, resp)
 	if !x.judge(resp, proof) {
 		if x.failure != nil && resp.StatusCode >= http.StatusBadRequest {
 			return response.ErrAnswer
@@ -82,6 +83,15 @@ func (x *exchange) attempt(ctx context.Context) error {
 	}
 	x.failure = verdictOn(resp).err(&StatusError{StatusCode: resp.StatusCode, Header: resp.Header})
 	return x.failure
+}
+
+// sendWatched sends the request, and watches whether it leaves if that matters.
+func (x *exchange) sendWatched(ctx context.Context) (resp *http.Response, proof *delivery, err error) {
+	if x.needsProof() {
+		ctx, proof = watchDelivery(ctx)
+	}
+	resp, err = x.send(ctx, proof != nil)
+	return resp, proof, err
 }
 
 func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error) {
@@ -109,10 +119,17 @@ func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error
 		if err == ctx.Err() {
 			return nil, err // bare, so that the policy keeps the failure before it
 		}
-		return nil, fmt.Errorf("retryhttp: getting the request's body again: %w (after %w)", err, x.failure)
+		return nil, fmt.Errorf("retryhttp: getting the request's body again: %w (after %w)", err, cmp.Or(x.failure, errNoResponse))
 	}
 	x.flight, x.started = f, true
+	var guard *resendGuard
+	if _, nested := base.(*Transport); !x.idempotent && !nested { // a nested one guards its own Base
+		guard = guardResends(f, base)
+	}
 	resp, err := f.send(base, timeout)
+	if err != nil && guard != nil {
+		err = guard.explain(err)
+	}
 	if err != nil && x.upload != nil {
 		x.upload.loan.revoke()
 	}

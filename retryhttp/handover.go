@@ -22,6 +22,9 @@ func (x *exchange) handOver(stop error) *http.Response {
 		resp.Request = x.req // whose context outlives the body
 	} else if f != nil && resp.Request != nil {
 		resp.Request = resp.Request.WithContext(x.req.Context())
+		if f.req.GetBody == nil { // it may have been withheld from net/http
+			resp.Request.GetBody = x.req.GetBody
+		}
 	}
 	v.attach(resp, x.req)
 	if f == nil {

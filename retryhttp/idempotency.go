@@ -65,8 +65,8 @@ func (t *Transport) assess(req *http.Request) (*http.Request, safety) {
 func (s *safety) needsProof() bool { return s.write || !s.idempotent }
 
 // noteError records an attempt that got no response.
-func (s *safety) noteError(proof *delivery) {
-	s.delivered = s.delivered || !proof.neverLeft()
+func (s *safety) noteError(err error, proof *delivery) {
+	s.delivered = s.delivered || !proof.neverLeft() && !isUnprocessed(err)
 	s.refused = false
 }
 
@@ -103,13 +103,13 @@ func idempotentMethod(method string) bool {
 	return false
 }
 
-const keyHeader = "Idempotency-Key"
+const keyHeader, otherKeyHeader = "Idempotency-Key", "X-Idempotency-Key"
 
 // hasKey knows the two headers that net/http does. As there, an entry with no
 // values counts: it marks the request as idempotent without being sent. A key that
 // is blank does not, because no server could tell requests apart by it.
 func hasKey(req *http.Request) bool {
-	for _, name := range [...]string{keyHeader, "X-Idempotency-Key"} {
+	for _, name := range [...]string{keyHeader, otherKeyHeader} {
 		values, present := header(req.Header, name)
 		if present && (len(values) == 0 || strings.TrimSpace(strings.Join(values, "")) != "") {
 			return true
