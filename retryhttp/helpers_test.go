@@ -1,6 +1,7 @@
 package retryhttp_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"log"
@@ -24,6 +25,32 @@ var silent = slog.New(slog.DiscardHandler)
 
 // patience bounds each wait for a socket, so that a test fails where it would hang.
 const patience = time.Minute
+
+// dial is for every client in the tests. Its connections fail after a silence of patience.
+func dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return impatientConn{conn}, nil
+}
+
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(patience))
+	return c.Conn.Read(p)
+}
+
+func (c impatientConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(patience))
+	return c.Conn.Write(p)
+}
+
+func TestMain(m *testing.M) {
+	http.DefaultTransport.(*http.Transport).DialContext = dial // for the examples
+	m.Run()
+}
 
 func quick() retry.Policy { return retry.Policy{BaseDelay: time.Millisecond, Logger: silent} }
 
@@ -88,7 +115,9 @@ func starter(major int) startFunc {
 				s.conns.Add(1)
 			}
 		}
+		s.Config.ReadTimeout = patience
 		s.StartTLS()
+		s.Client().Transport.(*http.Transport).DialContext = dial
 		t.Cleanup(s.Close)
 		s.transport = &retryhttp.Transport{Base: s.Client().Transport, Policy: quick()}
 		s.client = &http.Client{Transport: s.transport}

@@ -70,7 +70,7 @@ func (s *server) refuseDials(refuse func(n int64) bool) *atomic.Int64 {
 		if refuse(dials.Add(1)) {
 			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 		}
-		return new(net.Dialer).DialContext(ctx, network, addr)
+		return dial(ctx, network, addr)
 	}
 	return &dials
 }

@@ -31,6 +31,7 @@ func serveTCP(t *testing.T, handle func(conn *net.TCPConn, n int64)) (addr strin
 			n := conns.Add(1)
 			go func() {
 				defer conn.Close()
+				_ = conn.SetDeadline(time.Now().Add(patience))
 				handle(conn.(*net.TCPConn), n)
 			}()
 		}
@@ -98,8 +99,8 @@ func TestAResponseCutAtAnyByteIsTransient(t *testing.T) {
 		addr, conns := answering(t, func() string { return whole[:cut.Load()] })
 		for n := range len(whole) {
 			cut.Store(int64(n))
-			judged(t, fmt.Sprintf("%q", whole[:n]), fetch(&http.Transport{}, http.MethodGet, "http://"+addr), true)
-			equal(t, "POSTs", postsSent(t, &http.Transport{}, "http://"+addr, conns), 1)
+			judged(t, fmt.Sprintf("%q", whole[:n]), fetch(&http.Transport{DialContext: dial}, http.MethodGet, "http://"+addr), true)
+			equal(t, "POSTs", postsSent(t, &http.Transport{DialContext: dial}, "http://"+addr, conns), 1)
 		}
 	}
 }
@@ -107,12 +108,12 @@ func TestAResponseCutAtAnyByteIsTransient(t *testing.T) {
 func TestAPeerThatDoesNotSpeakHTTPIsHopeless(t *testing.T) {
 	for _, greeting := range []string{"SSH-2.0-OpenSSH_9.2\r\n", "220 mail ESMTP\r\n", "-ERR unknown command\r\n", "\r\n", "HTTP/1.1 200 OK\r\nnot a header\r\n\r\n"} {
 		addr, _ := answering(t, func() string { return greeting })
-		judged(t, greeting, fetch(&http.Transport{}, http.MethodGet, "http://"+addr), false)
+		judged(t, greeting, fetch(&http.Transport{DialContext: dial}, http.MethodGet, "http://"+addr), false)
 	}
 }
 
 func h2c() *http.Transport {
-	base := &http.Transport{Protocols: new(http.Protocols)}
+	base := &http.Transport{DialContext: dial, Protocols: new(http.Protocols)}
 	base.Protocols.SetUnencryptedHTTP2(true)
 	return base
 }
@@ -187,7 +188,7 @@ func TestHTTP2FailuresBeforeTheHeadersAndInTheBody(t *testing.T) {
 // on connection n, and may change it or return false to swallow it.
 func (s *server) relay(t *testing.T, tamper func(n int64, conn *net.TCPConn, p []byte) bool) {
 	addr, _ := serveTCP(t, func(conn *net.TCPConn, n int64) {
-		upstream, err := net.Dial("tcp", s.Listener.Addr().String())
+		upstream, err := dial(context.Background(), "tcp", s.Listener.Addr().String())
 		if err != nil {
 			return
 		}
@@ -285,7 +286,7 @@ func TestAProxyThatRefusesConnect(t *testing.T) {
 		"403 Forbidden": 1, "407 Proxy Authentication Required": 1,
 	} {
 		addr, conns := answering(t, func() string { return "HTTP/1.1 " + status + "\r\n\r\n" })
-		base := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: addr})}
+		base := &http.Transport{DialContext: dial, Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: addr})}
 		err := fetch(&retryhttp.Transport{Base: base, Policy: quick()}, http.MethodPost, "https://"+addr)
 		equal(t, status, conns.Load(), attempts)
 		equal(t, status+": permanent", retry.IsPermanent(err), false)
@@ -302,7 +303,7 @@ func TestASOCKSProxyThatCannotConnect(t *testing.T) {
 				_, _ = conn.Write(answer)
 			}
 		})
-		base := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "socks5", Host: addr})}
+		base := &http.Transport{DialContext: dial, Proxy: http.ProxyURL(&url.URL{Scheme: "socks5", Host: addr})}
 		judged(t, "SOCKS", fetch(base, http.MethodGet, "http://"+addr), want)
 	}
 }

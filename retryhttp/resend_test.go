@@ -181,7 +181,7 @@ func TestAPostGoesAgainWhenAStaleConnectionTookNoByte(t *testing.T) {
 		for _, body := range []string{"data", ""} {
 			s := starter(1)(t, reply(200, "ok"))
 			s.Client().Transport.(*http.Transport).DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
-				conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+				conn, err := dial(ctx, network, addr)
 				return &staleConn{Conn: conn}, err
 			}
 			if wrapped {
@@ -218,12 +218,14 @@ func TestAPostKeepsItsBodyAndLengthAcrossRedirects(t *testing.T) {
 
 func TestABaseMaySendAPostAgainAfterAChallenge(t *testing.T) {
 	overBoth(t, func(t *testing.T, start startFunc) {
-		s := start(t, with(reply(401, ""), "Connection", "close"), reply(200, "ok"))
+		s := start(t, reply(401, ""), reply(200, "ok"))
+		other := s.Client().Transport.(*http.Transport).Clone() // so that it goes on another connection
+		defer other.CloseIdleConnections()
 		s.transport.Base = baseFunc(func(req *http.Request) (*http.Response, error) {
 			equal(t, "the challenge", text(s.Client().Transport.RoundTrip(req)), "401 ")
 			req = req.Clone(req.Context())
 			req.Body = must(req.GetBody())
-			return s.Client().Transport.RoundTrip(req)
+			return other.RoundTrip(req)
 		})
 		equal(t, "response", text(s.do(http.MethodPost, strings.NewReader("data"))), "200 ok")
 	})

@@ -46,6 +46,7 @@ func TestGoAwayIsRetryable(t *testing.T) {
 		go func() {
 			conn := must(l.Accept())
 			defer conn.Close()
+			_ = conn.SetDeadline(time.Now().Add(patience))
 			must(io.CopyN(io.Discard, conn, 24)) // the preface
 			const headersFrame = 1
 			for frame := make([]byte, 9); frame[3] != headersFrame; {
@@ -57,7 +58,7 @@ func TestGoAwayIsRetryable(t *testing.T) {
 			_ = conn.(*net.TCPConn).CloseWrite()
 			_, _ = io.Copy(io.Discard, conn)
 		}()
-		base := &http.Transport{Protocols: new(http.Protocols)}
+		base := &http.Transport{DialContext: dial, Protocols: new(http.Protocols)}
 		base.Protocols.SetUnencryptedHTTP2(true)
 		_, err := (&http.Client{Transport: base}).Get("http://" + l.Addr().String())
 		if !retryhttp.IsRetryable(err) || !retry.IsTransient(err) {

@@ -55,7 +55,9 @@ func TestAnEarlyAnswerNeverCorruptsAnUpload(t *testing.T) {
 			}
 		}))
 		s.EnableHTTP2 = http2
+		s.Config.ReadTimeout = patience
 		s.StartTLS()
+		s.Client().Transport.(*http.Transport).DialContext = dial
 		defer s.Close()
 		client := &http.Client{Transport: &retryhttp.Transport{Policy: quick(), Base: baseFunc(func(req *http.Request) (*http.Response, error) {
 			req = req.Clone(req.Context())
@@ -123,6 +125,7 @@ func TestAProxiedPostWhoseDialIsRefusedGoesAgain(t *testing.T) {
 		proxy.Transport, proxy.ErrorLog = s.transport, s.Config.ErrorLog
 		front := httptest.NewServer(proxy)
 		defer front.Close()
+		front.Client().Timeout = patience
 		equal(t, "response", text(front.Client().Post(front.URL, "", strings.NewReader("one"))), "200 ok")
 		equal(t, "after a lost reply", text(front.Client().Post(front.URL, "", strings.NewReader("two"))), "502 ")
 		bodies, _ := s.seen()

@@ -150,7 +150,7 @@ func TestCheckEndsOnABodyThatHoldsItself(t *testing.T) {
 	}
 	body := &ring{ReadCloser: http.NoBody}
 	body.next, body.previous = body, body
-	equal(t, "permanent", retry.IsPermanent(retryhttp.Check(&http.Response{StatusCode: 503, Body: body})), false)
+	equal(t, "permanent", retry.IsPermanent(retryhttp.Check(&http.Response{StatusCode: http.StatusServiceUnavailable, Body: body})), false)
 }
 
 func TestCheckLetsGoOfALongBodyThatStalls(t *testing.T) {
