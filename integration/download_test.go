@@ -27,7 +27,7 @@ const fileServerConfig = `daemon off; pid nginx.pid; error_log stderr; events {}
 http {
 	access_log off;
 	client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-	server { listen %s %s; root .; }
+	server { listen %s %s; root .; location /dated/ { alias ./; etag off; } }
 }`
 
 const downloadSize = 200_000_000
@@ -80,7 +80,7 @@ func TestADownloadFromNginxThroughCuts(t *testing.T) {
 		check(t, os.WriteFile(filepath.Join(box.dir, "nginx.conf"), fmt.Appendf(nil, fileServerConfig, box.addr(), protocol), 0o644))
 		box.start(syscall.SIGTERM, "nginx", "-p", box.dir, "-c", "nginx.conf", "-e", "stderr")
 
-		get := func() (io.ReadCloser, *atomic.Int64) {
+		get := func(path string) (io.ReadCloser, *atomic.Int64) {
 			base := &http.Transport{Protocols: new(http.Protocols)}
 			base.Protocols.SetHTTP1(protocol == "")
 			base.Protocols.SetUnencryptedHTTP2(protocol != "")
@@ -89,13 +89,13 @@ func TestADownloadFromNginxThroughCuts(t *testing.T) {
 			p.BaseDelay, p.Logger = time.Millisecond, silent
 			addr, conns := cuttingProxy(t, box.addr())
 			client := &http.Client{Transport: &retryhttp.Transport{Base: base, Policy: p, Resume: true, StallTimeout: 300 * time.Millisecond}}
-			resp := must(client.Get("http://" + addr + "/file"))
+			resp := must(client.Get("http://" + addr + path))
 			want(t, "HTTP/2", resp.ProtoMajor == 2, protocol != "")
 			t.Cleanup(func() { _ = resp.Body.Close() })
 			return resp.Body, conns
 		}
 
-		body, conns := get()
+		body, conns := get("/file")
 		got, before, growth := sha256.New(), heapInUse(), int64(0)
 		for range 10 {
 			must(io.CopyN(got, body, downloadSize/10))
@@ -105,9 +105,9 @@ func TestADownloadFromNginxThroughCuts(t *testing.T) {
 		want(t, "the hash matches", bytes.Equal(got.Sum(nil), sum.Sum(nil)), true)
 		want(t, "more than 50 connections", conns.Load() > 50, true)
 		t.Logf("%q: %d connections, and the heap grew by at most %d KiB", protocol, conns.Load(), growth>>10)
-		want(t, "the heap stays flat", growth < 16<<20, true)
+		want(t, "the heap stays flat", growth < 8<<20, true)
 
-		body, _ = get()
+		body, _ = get("/dated/file") // with Last-Modified and no ETag
 		got.Reset()
 		n := must(io.CopyN(got, body, downloadSize/10))
 		writeRandom(t, name, 2, downloadSize)

@@ -1,7 +1,6 @@
 package retryhttp
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -23,17 +22,13 @@ type responseBody struct {
 	upload *upload // to take back on Close, or nil
 	unsafe bool    // a failed read must not make a policy send the request afresh
 
-	stallTimeout time.Duration
-	stallTimer   *time.Timer
-	closed       atomic.Bool
-	stalled      bool
+	stall  stallWatch
+	closed atomic.Bool
 }
 
-// install puts b in the place of resp's body.
-func (b *responseBody) install(resp *http.Response, stallTimeout time.Duration) {
-	if resp.StatusCode != http.StatusSwitchingProtocols {
-		b.stallTimeout = stallTimeout
-	}
+// install puts b in the place of resp's body. sent is the request that t sent for it.
+func (b *responseBody) install(resp *http.Response, t *Transport, sent *http.Request) {
+	b.stall.begin(resp, t, sent)
 	b.ReadCloser, resp.Body = resp.Body, b
 	if conn, ok := b.ReadCloser.(io.Writer); ok {
 		resp.Body = upgradedBody{b, conn}
@@ -46,29 +41,6 @@ func (b *responseBody) Read(p []byte) (int, error) {
 		err = unsafeToRepeat(err)
 	}
 	return n, err
-}
-
-func (b *responseBody) timedRead(p []byte) (int, error) {
-	switch {
-	case b.stallTimeout == 0:
-		return b.ReadCloser.Read(p)
-	case b.stalled:
-		return 0, b.stallError()
-	case b.stallTimer == nil:
-		b.stallTimer = time.AfterFunc(b.stallTimeout, b.interrupt)
-	default:
-		b.stallTimer.Reset(b.stallTimeout)
-	}
-	n, err := b.ReadCloser.Read(p)
-	if !b.stallTimer.Stop() {
-		b.stalled = true
-		err = b.stallError()
-	}
-	return n, err
-}
-
-func (b *responseBody) stallError() error {
-	return fmt.Errorf("no bytes within the StallTimeout of %v: %w", b.stallTimeout, context.DeadlineExceeded)
 }
 
 // interrupt ends a Read that is blocked, by whichever means are safe.

@@ -134,7 +134,7 @@ func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error
 		x.upload.loan.revoke()
 	}
 	if err == nil {
-		f.body.install(resp, x.t.StallTimeout)
+		f.body.install(resp, x.t, &f.req)
 	}
 	return resp, err
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
@@ -15,36 +14,45 @@ import (
 
 // A download is a response's body across the requests that fetch it.
 type download struct {
-	req    *http.Request
-	policy retry.Policy              // the user's, with a Name
-	wants  func(*http.Response) bool // the statuses to retry
-	once   Transport                 // makes one attempt, so that reopening has one count of attempts
+	req       *http.Request
+	policy    retry.Policy // the user's, with a Name
+	transport *Transport   // the user's
+	once      Transport    // makes one attempt, so that reopening has one count of attempts
 
 	// What every later response must agree with:
-	etag, encoding string
-	span           response.Span
+	version  validator
+	encoding string
+	span     response.Span
+	tail     []byte // the last bytes that the caller has had
 
-	first   io.ReadCloser // the first response's body, until it has been opened
-	cut     error         // the latest failure of a body
-	retired bool          // a request since then has retired its connection
-	retried bool
+	// overlaps is set once any response lacks the lengths that confirm its range. A
+	// server that compresses each response by itself is like that: its ranges count
+	// other bytes than it sends. Every later response must then repeat the tail.
+	overlaps bool
+
+	first     *http.Response // the caller's
+	firstBody io.ReadCloser  // its own body, until that has been opened
+	cut       error          // the latest failure of a body
+	doubt     error          // a failure that was no lost connection; it stands until a new byte comes
+	retiring  bool           // the latest request retires its connection
+	retried   bool
 }
 
 // makeResumable gives resp a body that resumes, if that is safe.
 func (x *exchange) makeResumable(resp *http.Response) {
 	span, ok := spanOf(resp)
-	etag := strings.TrimSpace(resp.Header.Get("ETag"))
 	isGet := cmp.Or(x.req.Method, http.MethodGet) == http.MethodGet && !hasBody(x.req) && x.idempotent
 	if !ok || !isGet || span.Start == span.End || x.policy.MaxAttempts == 1 {
 		return
 	}
-	if !strings.HasPrefix(etag, `"`) || resp.Uncompressed {
-		cmp.Or(x.policy.Logger, slog.Default()).DebugContext(x.req.Context(), "not resumable", "name", x.name(),
-			"reason", "the response has no strong ETag, or net/http decompressed it")
+	if reason := whyNotResumable(resp, span); reason != "" {
+		cmp.Or(x.policy.Logger, slog.Default()).DebugContext(x.req.Context(), "not resumable", "name", x.name(), "reason", reason)
 		return
 	}
-	d := &download{req: x.req, policy: x.policy, etag: etag, encoding: encodingOf(resp), span: span, first: resp.Body}
-	d.policy.Name, d.wants = x.name(), x.t.wantsStatus
+	d := &download{req: x.req, policy: x.policy, transport: x.t, encoding: encodingOf(resp), span: span, first: resp, firstBody: resp.Body}
+	d.version, _ = strongValidator(resp.Header)
+	d.tail, d.overlaps = make([]byte, 0, tailSize), span.Total < 0 || !lengthConfirms(resp, span)
+	d.policy.Name, d.retiring = x.name(), x.flight.req.Close
 	d.once = Transport{Base: x.t.Base, StallTimeout: x.t.StallTimeout}
 	d.once.Policy = retry.Policy{Name: d.policy.Name, MaxAttempts: 1, Logger: x.policy.Logger, AttemptTimeout: cmp.Or(x.policy.AttemptTimeout, x.t.StallTimeout)}
 
@@ -56,27 +64,30 @@ func (x *exchange) makeResumable(resp *http.Response) {
 	}
 }
 
-// spanOf returns the bytes that resp holds, if it is a 200, a 416, or a 206 of one range.
-func spanOf(resp *http.Response) (response.Span, bool) {
-	switch resp.StatusCode {
-	case http.StatusOK:
-		return response.Span{End: resp.ContentLength, Total: resp.ContentLength}, true
-	case http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
-		span, ok := response.ParseContentRange(resp.Header.Get("Content-Range"))
-		return span, ok && (span.Start == span.End) == (resp.StatusCode != http.StatusPartialContent)
+// whyNotResumable returns "" if a later response could carry on from resp.
+func whyNotResumable(resp *http.Response, span response.Span) string {
+	_, versioned := strongValidator(resp.Header)
+	switch {
+	case resp.Uncompressed:
+		return "net/http decompressed the response"
+	case !versioned:
+		return "the response has a weak ETag, or neither an ETag nor a Last-Modified that is a second old"
+	case len(resp.Trailer) > 0:
+		return "the response announces trailers, and a later one's would not be about the whole body"
+	case span.End >= 0 && !lengthConfirms(resp, span) && encodingOf(resp) != identity:
+		return "the response's range may count its bytes before they were compressed"
 	}
-	return response.Span{}, false
-}
-
-func encodingOf(resp *http.Response) string {
-	return cmp.Or(strings.ToLower(strings.TrimSpace(resp.Header.Get("Content-Encoding"))), "identity")
+	return ""
 }
 
 func (d *download) open(ctx context.Context, offset int64) (io.ReadCloser, error) {
 	p := &part{download: d, ctx: ctx, offset: offset}
-	if d.first != nil {
-		p.body, p.at, p.end, p.isFirst = d.first, offset, -1, true
-		d.first = nil
+	if d.firstBody != nil {
+		p.resp, p.body, p.at, p.end = d.first, d.firstBody, offset, d.span.End
+		if !hasRange(d.first) {
+			p.end = -1 // Base knows best where a plain 200 ends
+		}
+		d.firstBody = nil
 		return p, nil
 	}
 	if err := p.fetch(); err != nil {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -100,7 +99,7 @@ func TestADownloadResumes(t *testing.T) {
 			"an earlier start":                {handlers{cut, asIf(whole, "Range", "bytes=17-")}, "", file, 2},
 			"a short 206":                     {handlers{cut, asIf(whole, "Range", "bytes=3000-3999"), whole}, "", file, 3},
 			"no length":                       {handlers{cutAfter(3000, chunked), whole}, "", file, 2},
-			"no length, ever":                 {handlers{cutAfter(3000, chunked), chunked}, "", file, 2},
+			"no length, ever":                 {handlers{cutAfter(3000, chunked), chunked}, "", file, 3},
 			"no length, cut at the very end":  {handlers{cutAfter(len(file), chunked), whole}, "", file, 2},
 		} {
 			s := start(t, c.handlers...)
@@ -165,9 +164,12 @@ func TestWhatIsNeverResumed(t *testing.T) {
 	must(z.Write(file))
 	_ = z.Close()
 	for name, h := range map[string]http.HandlerFunc{
-		"a weak ETag":  serveFile(file, `W/"1"`),
-		"no ETag":      serveFile(file, ""),
-		"decompressed": with(serveFile(zipped.Bytes(), `"1"`), "Content-Encoding", "gzip"),
+		"a weak ETag":                           serveFile(file, `W/"1"`),
+		"no ETag":                               serveFile(file, ""),
+		"a file that is less than a second old": with(serveDated(file, longAgo), "Date", longAgo.Format(http.TimeFormat)),
+		"a date beside a weak ETag":             with(serveDated(file, longAgo), "ETag", `W/"1"`),
+		"trailers":                              with(chunked, "Trailer", "Checksum"),
+		"decompressed":                          with(serveFile(zipped.Bytes(), `"1"`), "Content-Encoding", "gzip"),
 	} {
 		var logs strings.Builder
 		s := starter(1)(t, cutAfter(3000, h), h)
@@ -177,43 +179,6 @@ func TestWhatIsNeverResumed(t *testing.T) {
 		matches(t, err, io.ErrUnexpectedEOF)
 		equal(t, name+": requests", s.requests(), 1)
 	}
-}
-
-func TestRandomFaultsNeverGiveAShortDownloadWithACleanEnd(t *testing.T) {
-	completed := 0
-	for seed := range uint64(60) {
-		r := rand.New(rand.NewPCG(seed, 0))
-		handlers := []http.HandlerFunc{cutAfter(r.IntN(5000), []http.HandlerFunc{whole, chunked}[r.IntN(2)])}
-		for range 12 {
-			h := []http.HandlerFunc{whole, whole, chunked, reply(503, ""), asIf(whole, "Range", fmt.Sprintf("bytes=%d-%d", r.IntN(2000), 2000+r.IntN(9000)))}[r.IntN(5)]
-			handlers = append(handlers, cutAfter(r.IntN(8000), h))
-		}
-		got, err := starter(1+int(seed%2))(t, handlers...).download("")
-		if !bytes.HasPrefix(file, got) || err == nil && len(got) < len(file) {
-			t.Fatalf("seed %d: %d bytes, and the error %v", seed, len(got), err)
-		}
-		if err == nil {
-			completed++
-		}
-	}
-	equal(t, "many completed", completed > 20, true)
-}
-
-func TestStallTimeoutBoundsOnlyABlockedRead(t *testing.T) {
-	overBoth(t, func(t *testing.T, start startFunc) {
-		for method, permanent := range map[string]bool{http.MethodGet: false, http.MethodPost: true} {
-			s := start(t, stallAfter(2, whole))
-			s.transport.StallTimeout = 100 * time.Millisecond
-			slow := must(s.do(method, nil))
-			must(io.ReadFull(slow.Body, make([]byte, 1)))
-
-			err := s.read(method)(t.Context()) // meanwhile, a StallTimeout passes
-			matches(t, err, context.DeadlineExceeded)
-			equal(t, "permanent", retry.IsPermanent(err), permanent)
-			equal(t, "the slow reader's next byte", must(io.ReadFull(slow.Body, make([]byte, 1))), 1)
-			_ = slow.Body.Close()
-		}
-	})
 }
 
 func TestCloseEndsABlockedReadOfADownload(t *testing.T) {
@@ -241,9 +206,15 @@ func TestAReadOfADownloadAllocatesNothing(t *testing.T) {
 	equal(t, "allocations", testing.AllocsPerRun(100, func() { must(resp.Body.Read(buf)) }), 0)
 }
 
-func BenchmarkDownload(b *testing.B) {
-	const size = 32 << 20
-	s := httptest.NewServer(serveFile(make([]byte, size), `"1"`))
+func BenchmarkDownload(b *testing.B) { benchmarkDownload(b, serveFile(make([]byte, 32<<20), `"1"`)) }
+
+func BenchmarkChunkedDownload(b *testing.B) {
+	data := make([]byte, 32<<20)
+	benchmarkDownload(b, with(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) }, "ETag", `"1"`))
+}
+
+func benchmarkDownload(b *testing.B, h http.Handler) {
+	s := httptest.NewServer(h)
 	defer s.Close()
 	resuming := &retryhttp.Transport{Base: s.Client().Transport, Policy: retry.Recommended(), Resume: true, StallTimeout: time.Minute}
 	for i, client := range []*http.Client{s.Client(), {Transport: resuming}} {

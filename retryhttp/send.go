@@ -117,8 +117,8 @@ func (c *flightContext) cancel() {
 // An HTTP/2 connection that silently drops everything stays in the pool, and every
 // request on it times out. Request.Close retires the connection that a request
 // lands on, without cutting its other streams. So after a timeout the retry has
-// Close set. If there is no retry, as for a POST, the next request to that host
-// has: such hosts wait here.
+// Close set. If there is no retry, as for a POST or a body that stalled, the next
+// request to that host has: such hosts wait here.
 //
 // A slot holds the latest host that hashed to it, which bounds the memory.
 var suspects [4096]atomic.Pointer[route]

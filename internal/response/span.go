@@ -9,8 +9,7 @@ import (
 // including, End. End and Total are -1 if they are not known.
 type Span struct{ Start, End, Total int64 }
 
-// ParseContentRange reads "bytes 0-499/1234" or "bytes 0-499/*". For the
-// "bytes */1234" of a 416 it returns the empty span at the end of the file.
+// ParseContentRange reads "bytes 0-499/1234" or "bytes 0-499/*".
 func ParseContentRange(value string) (s Span, ok bool) {
 	value, ok = strings.CutPrefix(strings.ToLower(strings.TrimSpace(value)), "bytes")
 	span, total, _ := strings.Cut(strings.TrimLeft(value, " \t="), "/")
@@ -18,9 +17,6 @@ func ParseContentRange(value string) (s Span, ok bool) {
 	s = Span{offset(first), offset(last) + 1, offset(total)}
 	if !ok || s.Total < 0 && strings.TrimSpace(total) != "*" {
 		return Span{}, false
-	}
-	if strings.TrimSpace(span) == "*" {
-		return Span{s.Total, s.Total, s.Total}, s.Total >= 0
 	}
 	return s, 0 <= s.Start && s.Start < s.End && (s.Total < 0 || s.End <= s.Total)
 }

@@ -6,10 +6,9 @@ var spans = map[string]Span{
 	"bytes 0-499/1234":       {0, 500, 1234},
 	" Bytes=500 - 1233/1234": {500, 1234, 1234},
 	"bytes 5-5/*":            {5, 6, -1},
-	"bytes */1234":           {1234, 1234, 1234},
 }
 
-var badSpans = []string{"", "bytes */*", "bytes 5-4/9", "bytes 0-9/9", "bytes -1-5/9", "bytes 0-5", "bytes 0-/9", "items 0-5/9", "bytes 0-9223372036854775807/*"}
+var badSpans = []string{"", "bytes */*", "bytes */1234", "bytes 5-4/9", "bytes 0-9/9", "bytes -1-5/9", "bytes 0-5", "bytes 0-/9", "items 0-5/9", "bytes 0-9223372036854775807/*"}
 
 func TestParseContentRange(t *testing.T) {
 	for value, want := range spans {
