@@ -69,14 +69,16 @@ type Transport struct {
 
 	// Resume makes a download that is cut carry on where it stopped, under the
 	// same policy. It applies to a 200 or 206 response to a GET that has a strong
-	// ETag, unless net/http decompressed it.
+	// ETag, or no ETag and a Last-Modified at least a second before its Date. It
+	// does not apply if net/http decompressed the response, or it announces trailers.
 	//
 	// Where it cannot go on safely, as when the file has changed, Read returns the
 	// error that cut the body, so that a policy further out may start again.
 	Resume bool
 
-	// StallTimeout is the longest that one Read of a response's body may block. It
-	// then fails with a timeout, or resumes. It does not apply to a 101 response.
+	// StallTimeout is the longest that a Read of a response's body may wait for
+	// bytes. It then fails with a timeout, or resumes, and an HTTP/2 connection is
+	// retired as after an AttemptTimeout. It does not apply to a 101 response.
 	// Zero means no limit.
 	StallTimeout time.Duration
 }
