@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -20,7 +21,7 @@ import (
 	"github.com/robustretry/retry/retryhttp"
 )
 
-// A cuttingWriter drops the connection after some bytes of a body.
+// A cuttingWriter passes on only the first bytes of a body.
 type cuttingWriter struct {
 	http.ResponseWriter
 	left int
@@ -30,8 +31,7 @@ func (w *cuttingWriter) Write(p []byte) (int, error) {
 	n, err := w.ResponseWriter.Write(p[:min(len(p), max(w.left, 0))])
 	w.left -= len(p)
 	if w.left < 0 {
-		w.ResponseWriter.(http.Flusher).Flush()
-		panic(http.ErrAbortHandler)
+		return n, io.ErrShortWrite
 	}
 	return n, err
 }
@@ -40,10 +40,15 @@ func (w *cuttingWriter) Write(p []byte) (int, error) {
 func downloadThroughCuts(h http.Handler, header http.Header, cuts ...int) ([]byte, error) {
 	var requests atomic.Int64
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		cutting := &cuttingWriter{w, math.MaxInt}
 		if n := int(requests.Add(1)); n <= len(cuts) {
-			w = &cuttingWriter{w, cuts[n-1]}
+			cutting.left = cuts[n-1]
 		}
-		h.ServeHTTP(w, r)
+		h.ServeHTTP(cutting, r)
+		if cutting.left < 0 {
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		}
 	}))
 	defer s.Close()
 	p := patient(nil)
