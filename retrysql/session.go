@@ -125,7 +125,7 @@ func (s session) release(failure error) {
 // would go with it.
 func (s session) afterFailedCommit(ctx context.Context, failure error) {
 	// PostgreSQL always ends the transaction, and would log a warning for a ROLLBACK.
-	if s.conn == nil || errtree.Any(failure, sqlerr.FromPostgres) {
+	if s.conn == nil || errtree.Any(failure, sqlerr.EndsTransaction) {
 		return
 	}
 	sqlite := errtree.Any(failure, sqlerr.FromSQLite)

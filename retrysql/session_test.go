@@ -176,6 +176,7 @@ func TestRollbackAfterAFailedCommit(t *testing.T) {
 	}{
 		"is sent on a DB":                          {pool, strange, 0, "begin1 commit ROLLBACK"},
 		"is sent on a Conn":                        {conn, strange, 0, "begin1 commit ROLLBACK"},
+		"is sent after another database's state":   {pool, state("HY000"), 0, "begin1 commit ROLLBACK"},
 		"is not sent to PostgreSQL":                {pool, state("23505"), 0, "begin1 commit"},
 		"is not sent through another Beginner":     {other, strange, 0, "begin1 commit"},
 		"follows an abandoned COMMIT on a DB":      {pool, strange, time.Minute, "begin1 commit ROLLBACK"},

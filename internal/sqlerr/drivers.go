@@ -9,7 +9,7 @@ import (
 // A report is what a server said, taken out of its driver's error type.
 type report struct {
 	server  server
-	state   string  // PostgreSQL's SQLSTATE
+	state   string  // the SQLSTATE
 	routine string  // the function in PostgreSQL that raised the error
 	numbers []int64 // the code of any other server; SQL Server may send several
 	message string
@@ -23,6 +23,7 @@ const (
 	mysql
 	sqlite
 	sqlServer
+	standard // any server, known only by an SQLSTATE
 )
 
 // read returns the zero report for an error of no driver that it knows.
@@ -35,8 +36,14 @@ func read(err error) report {
 		return report{}
 	}
 	switch e := err.(type) {
-	case interface{ SQLState() string }: // pgx and lib/pq
-		return report{server: postgres, state: e.SQLState(), message: text(v, "Message"), routine: text(v, "Routine")}
+	case interface{ SQLState() string }:
+		r := report{server: standard, state: e.SQLState(), message: text(v, "Message"), routine: text(v, "Routine")}
+		// pgx and lib/pq have the fields of PostgreSQL's protocol. The drivers of other
+		// databases, such as godror, have only the method.
+		if field(v, "Routine").IsValid() && field(v, "Severity").IsValid() {
+			r.server = postgres
+		}
+		return r
 	case interface{ Field(byte) string }: // bun
 		if len(e.Field('C')) == stateLength {
 			return report{server: postgres, state: e.Field('C'), message: e.Field('M'), routine: e.Field('R')}

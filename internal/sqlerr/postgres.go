@@ -1,6 +1,9 @@
 package sqlerr
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const stateLength = 5
 
@@ -75,25 +78,41 @@ func postgresKind(r report) kind {
 	return hopeless
 }
 
-// doubtfulStates leave the outcome of COMMIT open. The refusals cannot be listed
-// instead, because a deferred trigger may raise any state.
+// doubtfulStates leave the outcome of PostgreSQL's COMMIT open. Its refusals cannot
+// be listed instead, because a deferred trigger may raise any state.
 var doubtfulStates = []string{
 	"08",    // connection exceptions, and all that PgBouncer says
+	"25P04", // transaction_timeout, which ends the session wherever it is
 	"40003", // statement_completion_unknown
 	"53",    // insufficient resources
 	"57",    // shutdowns and cancellations
 	"58",    // system errors
+	"HY",    // general errors and timeouts of a gateway; PostgreSQL has no such class
 	"XX",    // internal errors
 }
 
-func postgresOutcome(state string) outcome {
-	if len(state) != stateLength {
+// rollbackStates prove a rollback, whichever server answers COMMIT with them.
+var rollbackStates = []string{
+	"23",    // a deferred constraint is violated
+	"40000", // transaction_rollback
+	"40001", // serialization_failure
+	"40002", // transaction_integrity_constraint_violation
+	"40P01", // deadlock_detected
+	"25P02", // in_failed_sql_transaction
+	"25P03", // idle_in_transaction_session_timeout
+	"P0",    // raised by PL/pgSQL, in a deferred trigger
+}
+
+// stateOutcome judges an SQLSTATE as the answer to COMMIT.
+func stateOutcome(r report) outcome {
+	isIn := func(states []string) bool {
+		return slices.ContainsFunc(states, func(prefix string) bool { return strings.HasPrefix(r.state, prefix) })
+	}
+	switch {
+	case len(r.state) != stateLength:
 		return inDoubt
+	case isIn(rollbackStates), r.server == postgres && !isIn(doubtfulStates):
+		return refused
 	}
-	for _, prefix := range doubtfulStates {
-		if strings.HasPrefix(state, prefix) {
-			return inDoubt
-		}
-	}
-	return refused
+	return inDoubt
 }

@@ -35,8 +35,13 @@ func ReadOnly(err error) bool { return judge(err).kind == readOnly }
 // applied and whose reply was lost.
 func RefusesCommit(err error) bool { return judge(err).commit == refused }
 
-// FromPostgres reports whether err has an SQLSTATE, as PostgreSQL's errors do.
-func FromPostgres(err error) bool { return read(err).server == postgres }
+// EndsTransaction reports whether err, as the answer to COMMIT, leaves nothing to
+// roll back. That holds for all of PostgreSQL's errors, and for an SQLSTATE that
+// proves a rollback.
+func EndsTransaction(err error) bool {
+	r := read(err)
+	return r.server == postgres || r.server == standard && stateOutcome(r) == refused
+}
 
 // FromSQLite reports whether err has an SQLite result code.
 func FromSQLite(err error) bool { return read(err).server == sqlite }
@@ -82,8 +87,8 @@ func judge(err error) verdict {
 
 func (r report) verdict() verdict {
 	switch r.server {
-	case postgres:
-		return verdict{postgresKind(r), postgresOutcome(r.state)}
+	case postgres, standard:
+		return verdict{postgresKind(r), stateOutcome(r)}
 	case mysql:
 		return lookUp(mysqlErrors, r)
 	case sqlite:

@@ -11,7 +11,7 @@ import (
 
 // The real drivers are tested in the integration module. These have their shapes.
 type (
-	pgError    struct{ Code, Message string }
+	pgError    struct{ Code, Message, Severity, Routine string }
 	bunError   map[byte]string
 	MySQLError struct {
 		Number  uint16
@@ -19,6 +19,8 @@ type (
 	}
 	mssqlError struct{ Number int32 }
 )
+
+func pg(code, message string) error { return &pgError{Code: code, Message: message} }
 
 func (e *pgError) Error() string           { return e.Code + " " + e.Message }
 func (e *pgError) SQLState() string        { return e.Code }
@@ -31,15 +33,15 @@ func (e mssqlError) SQLErrorNumber() int32 { return e.Number }
 func TestOverloaded(t *testing.T) {
 	for want, errs := range map[bool][]error{
 		true: {
-			&pgError{"53300", ""}, bunError{'C': "53300"},
-			&pgError{"08P01", "query_wait_timeout"}, &pgError{"08P01", "no more connections allowed (max_client_conn)"},
+			pg("53300", ""), bunError{'C': "53300"},
+			pg("08P01", "query_wait_timeout"), pg("08P01", "no more connections allowed (max_client_conn)"),
 			&MySQLError{1040, ""}, &MySQLError{1203, ""}, &MySQLError{1226, "exceeded the 'max_user_connections' resource"},
 			mssqlError{10928},
 		},
 		false: {
 			nil, errors.New("too many connections"),
-			fmt.Errorf("it does not unwrap: %w", &pgError{"53300", ""}),
-			&pgError{"40001", ""}, &pgError{"53100", ""}, &pgError{"08P01", "server conn crashed?"},
+			fmt.Errorf("it does not unwrap: %w", pg("53300", "")),
+			pg("40001", ""), pg("53100", ""), pg("08P01", "server conn crashed?"),
 			&MySQLError{1213, ""}, &MySQLError{1226, "exceeded the 'max_questions' resource"},
 			mssqlError{1040},
 		},
@@ -59,7 +61,7 @@ func TestNoConnectionFailureRefusesCommit(t *testing.T) {
 		if row.state == "25P03" {
 			continue // the server rolled back while it was still waiting for COMMIT
 		}
-		errs = append(errs, &pgError{(row.state + "000")[:stateLength], row.message})
+		errs = append(errs, pg((row.state + "000")[:stateLength], row.message))
 	}
 	for _, row := range mysqlErrors {
 		errs = append(errs, &MySQLError{uint16(row.number), row.words})
@@ -118,7 +120,7 @@ func TestOddErrorsMeanNothing(t *testing.T) {
 		"a field behind a nil pointer":  nilNumber(),
 		"a field of another type":       textNumber(),
 	} {
-		if Retryable(err) || Overloaded(err) || ReadOnly(err) || RefusesCommit(err) || FromPostgres(err) || FromSQLite(err) {
+		if Retryable(err) || Overloaded(err) || ReadOnly(err) || RefusesCommit(err) || EndsTransaction(err) || FromSQLite(err) {
 			t.Errorf("%s has a meaning", name)
 		}
 	}
