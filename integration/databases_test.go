@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -98,18 +97,26 @@ func TestPostgresServer(t *testing.T) {
 			testDriver(t, dial, box.addr(), "SELECT pg_sleep(2)")
 			db := dial(t, box.addr())
 			t.Run("deferred constraint", func(t *testing.T) { testDeferredConstraint(t, db) })
+			t.Run("deferred trigger", func(t *testing.T) { testDeferredTrigger(t, db) })
 			t.Run("swallowed error", func(t *testing.T) {
 				err := db(t.Context(), patient(nil), func(s session) error { _ = s.exec("nonsense"); return nil })
-				if name == "pgdriver" {
-					want(t, "the error, which the manual says this driver loses", err, nil)
-					return
-				}
 				want(t, fmt.Sprint(err, " is a definite failure"), err != nil && !errors.Is(err, retrysql.ErrCommitUnknown), true)
 			})
 			t.Run("restart", func(t *testing.T) { testRestart(t, db, func() { stop(); stop = box.startPostgres(syscall.SIGINT) }) })
 		})
 	}
-	want(t, "ErrConnClosed is retryable", retrysql.IsRetryable(pgconn.ErrConnClosed), true)
+	want(t, "ErrConnClosed is rerun before COMMIT", rerunBeforeCommit(t, pgconn.ErrConnClosed), true)
+}
+
+// testDeferredTrigger has PostgreSQL refuse COMMIT with states that no list could hold.
+func testDeferredTrigger(t *testing.T, db database) {
+	for _, state := range []string{"P0001", "22012", "ZZ123"} {
+		db.newLedger(t)
+		db.exec(t, "CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not today' USING ERRCODE = '"+state+"'; END $$",
+			"CREATE CONSTRAINT TRIGGER refuse AFTER INSERT ON ledger INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION refuse()")
+		db.try(t, nil, statements(record(1))).wantOneRun("not today")
+		db.wantRows(t, 0)
+	}
 }
 
 func TestMariaDBServer(t *testing.T) {
@@ -208,10 +215,17 @@ func dropReply(t *testing.T, target, word string) (addr string) {
 	return l.Addr().String()
 }
 
-func relay(to io.WriteCloser, from io.Reader, pass func([]byte) bool) {
+// relay copies until pass refuses some data, or nothing has come for a minute.
+func relay(to, from net.Conn, pass func([]byte) bool) {
 	defer to.Close()
 	buf := make([]byte, 1<<16)
-	for n, err := from.Read(buf); err == nil && pass(buf[:n]); n, err = from.Read(buf) {
+	for {
+		_ = from.SetReadDeadline(time.Now().Add(time.Minute))
+		n, err := from.Read(buf)
+		if err != nil || !pass(buf[:n]) {
+			return
+		}
+		_ = to.SetWriteDeadline(time.Now().Add(time.Minute))
 		_, _ = to.Write(buf[:n])
 	}
 }

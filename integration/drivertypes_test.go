@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -21,6 +22,15 @@ type failingCommit struct{ err error }
 
 func (tx failingCommit) Commit(context.Context) error { return tx.err }
 func (failingCommit) Rollback(context.Context) error  { return nil }
+
+// rerunBeforeCommit reports whether a transaction is rerun when a statement fails with err.
+func rerunBeforeCommit(t *testing.T, err error) bool {
+	runs := 0
+	begin := func(context.Context) (failingCommit, error) { return failingCommit{}, nil }
+	_, _ = retrysql.InTxFunc(t.Context(), begin, retry.Policy{MaxAttempts: 2, BaseDelay: time.Nanosecond, Logger: silent},
+		func(context.Context, failingCommit) (bool, error) { runs++; return false, err })
+	return runs == 2
+}
 
 // No server in these tests produces these errors, so they are made from the drivers' own types.
 func TestErrorsOfTheDriversTypes(t *testing.T) {
@@ -53,7 +63,7 @@ func TestErrorsOfTheDriversTypes(t *testing.T) {
 		"PgBouncer: an odd database": {&pgconn.PgError{Code: "08P01", Message: "no such database: query_wait_timeout"}, false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			want(t, "retryable", retrysql.IsRetryable(c.err), c.retryable)
+			want(t, "retryable", rerunBeforeCommit(t, c.err), c.retryable)
 			begin := func(context.Context) (failingCommit, error) { return failingCommit{c.err}, nil }
 			_, err := retrysql.InTxFunc(t.Context(), begin, retry.Policy{MaxAttempts: 1, Logger: silent},
 				func(context.Context, failingCommit) (bool, error) { return true, nil })

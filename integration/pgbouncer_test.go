@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -18,7 +19,6 @@ import (
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/sqlerr"
-	"github.com/robustretry/retry/retrysql"
 )
 
 // startPgBouncer starts a pooler with one connection to target, as the given role.
@@ -112,9 +112,11 @@ func TestPgBouncerServer(t *testing.T) {
 		_, addr := pooled(t, "test", "client_idle_timeout = 0.2")
 		conn := must(pgconn.Connect(t.Context(), postgresDSN(addr, "postgres")))
 		defer conn.Close(t.Context())
-		_, err := conn.ReceiveMessage(t.Context())
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := conn.ReceiveMessage(ctx)
 		want(t, fmt.Sprint(err, " is the timeout"), strings.Contains(fmt.Sprint(err), "client_idle_timeout"), true)
-		want(t, "it is retryable", retrysql.IsRetryable(err), true)
+		want(t, "it is rerun", rerunBeforeCommit(t, err), true)
 	})
 	t.Run("KILL and RESUME", func(t *testing.T) {
 		db, addr := pooled(t, "test")
@@ -163,7 +165,7 @@ func TestPgBouncerServer(t *testing.T) {
 		var err error
 		for range 20 {
 			err = db(t.Context(), patient(func(error) bool { return false }), statements("SELECT 1"))
-			want(t, fmt.Sprint(err, " is retryable"), retrysql.IsRetryable(err), true)
+			want(t, fmt.Sprint(err, " is rerun"), rerunBeforeCommit(t, err), true)
 			if strings.Contains(fmt.Sprint(err), "server login has been failing") {
 				return
 			}

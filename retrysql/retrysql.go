@@ -36,6 +36,9 @@ func (commitUnknown) Error() string { return "retrysql: the outcome of COMMIT is
 // conflict clears in milliseconds but may come many times over: 50 attempts, with
 // full jitter from 10 ms up to 1 s, and an adaptive budget of 1,000.
 //
+// Outside [InTx] and [InTxFunc] it does not retry a lost connection or a timeout,
+// since either may hide a COMMIT that was applied.
+//
 // Each call makes a new budget, so call it once for each database.
 func Recommended() retry.Policy {
 	return retry.Policy{
@@ -60,7 +63,8 @@ type Tx interface {
 const rollbackTimeout = 5 * time.Second
 
 // InTxFunc is [InTx] for transactions that begin makes, such as the method Begin
-// of a pgxpool.Pool.
+// of a pgxpool.Pool. For a transaction of database/sql use InTx, which also cleans
+// up after a failed COMMIT.
 func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, error), p retry.Policy, f func(context.Context, X) (T, error)) (v T, err error) {
 	if begin == nil || f == nil {
 		return v, errors.New("retrysql: begin or f is nil")
@@ -68,6 +72,7 @@ func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, 
 	if p.RetryIf == nil {
 		p.RetryIf = IsRetryable
 	}
+	p.RetryIf = knowingNotApplied(p.RetryIf) // what may have been applied is Permanent, and never gets there
 	return retry.Do(ctx, named(p, f), func(ctx context.Context) (v T, err error) {
 		tx, err := begin(ctx)
 		if err == io.EOF { // from lib/pq; bare, it would read as a clean end

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -110,29 +109,8 @@ func matches(t *testing.T, err error, targets ...error) {
 func succeed(context.Context, *sql.Tx) (int, error)  { return 7, nil }
 func deadlock(context.Context, *sql.Tx) (int, error) { return 0, state("40P01") }
 
-func TestIsRetryable(t *testing.T) {
-	for want, errs := range map[bool][]error{
-		true: {
-			state("40001"), state("40P01"), state("57P01"), state("57P02"), state("57P03"), state("53300"), state("25P03"), state("08006"),
-			&MySQLError{1213}, &MySQLError{1205}, &MySQLError{1040}, errors.Join(io.ErrClosedPipe, &MySQLError{1053}),
-			driver.ErrBadConn, io.ErrUnexpectedEOF, syscall.ECONNREFUSED, context.DeadlineExceeded,
-		},
-		false: {
-			nil, state("55P03"), state("08007"), state("08P01"), state("40003"), state("23505"), state("25P02"),
-			&MySQLError{1062}, (*MySQLError)(nil), coded{5}, sql.ErrNoRows, sql.ErrTxDone, context.Canceled,
-			errors.Join(retrysql.ErrCommitUnknown, driver.ErrBadConn), &retry.Error{Reason: retry.ErrAttempts, Err: state("40001")},
-		},
-	} {
-		for _, err := range errs {
-			if retrysql.IsRetryable(err) != want || retrysql.IsRetryable(fmt.Errorf("x: %w", err)) != want {
-				t.Errorf("IsRetryable(%v) is not %v", err, want)
-			}
-		}
-	}
-}
-
 func TestARefusedCommitIsAnOrdinaryError(t *testing.T) {
-	for _, refusal := range []error{state("40001"), &MySQLError{1213}} {
+	for _, refusal := range []error{state("40001"), state("40P01"), &MySQLError{1213}} {
 		bubble(t, refusal.Error(), func(t *testing.T) {
 			d := &fake{commitErrs: []error{refusal}}
 			db, p := d.open(t)
@@ -153,6 +131,7 @@ func TestARefusedCommitIsAnOrdinaryError(t *testing.T) {
 func TestAnyOtherCommitErrorIsNeverRerun(t *testing.T) {
 	for _, doubt := range []error{
 		driver.ErrBadConn, safe{}, io.ErrUnexpectedEOF, state("57P01"), state("08006"), state("40003"), state("XX000"), state(""), &MySQLError{1053},
+		state("HY000"), state("HYT00"), state("01002"), state("72000"), // what the drivers of other databases say
 	} {
 		bubble(t, doubt.Error(), func(t *testing.T) {
 			d := &fake{commitErrs: []error{doubt}}

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"reflect"
-	"strings"
 	"sync/atomic"
 
 	"github.com/robustretry/retry"
@@ -29,8 +27,8 @@ type session struct {
 	source   *source
 	conn     *sql.Conn // nil if the Beginner is neither a *sql.DB nor a *sql.Conn
 	pooled   bool      // conn is from a *sql.DB, and InTx must return it
-	sqlite   bool
-	canBound bool // the driver takes a context for a statement
+	canBound bool      // the driver takes a context for a statement
+	driver   driverKind
 }
 
 func (s *source) begin(ctx context.Context) (*sql.Tx, session, error) {
@@ -80,11 +78,6 @@ func (s *source) beginPooled(ctx context.Context, db *sql.DB) (*sql.Tx, session,
 func (s *source) hold(conn *sql.Conn) session {
 	held := session{source: s, conn: conn}
 	_ = conn.Raw(func(driverConn any) error { // if conn is closed, BEGIN will say so
-		t := reflect.TypeOf(driverConn)
-		if t.Kind() == reflect.Pointer {
-			t = t.Elem()
-		}
-		held.sqlite = strings.Contains(t.PkgPath(), "sqlite")
 		switch driverConn.(type) {
 		case driver.ExecerContext, driver.ConnPrepareContext:
 			held.canBound = true
@@ -99,7 +92,7 @@ func (s *source) hold(conn *sql.Conn) session {
 // one. The error that the caller sees stays the driver's own.
 func (s *source) orFailedOver(retryIf retry.Classifier) retry.Classifier {
 	return func(err error) bool {
-		return retryIf(err) || s.failedOver.Load() && retryIf(errors.Join(err, driver.ErrBadConn))
+		return retryIf(err) || s.failedOver.Load() && retryIf(sqlerr.NotApplied{Err: errors.Join(err, driver.ErrBadConn)})
 	}
 }
 
@@ -110,11 +103,31 @@ func (s session) release(failure error) {
 		return
 	}
 	askedForReadOnly := s.source.opts != nil && s.source.opts.ReadOnly
-	if !askedForReadOnly && !s.sqlite && errtree.Any(failure, sqlerr.ReadOnly) {
+	if !askedForReadOnly && s.driver != sqliteDriver && errtree.Any(failure, sqlerr.ReadOnly) {
 		s.source.failedOver.Store(true)
 		discard(s.conn)
 	}
 	_ = s.conn.Close()
+}
+
+// commit commits tx.
+//
+// tx.Commit gives up the connection even if SQLite refuses and keeps the transaction
+// open. Behind a wrapper of a *sql.DB, InTx has no other hold on that connection and
+// could never roll back. So there COMMIT is sent as a statement, which leaves tx usable.
+func (s session) commit(ctx context.Context, tx *sql.Tx) error {
+	if s.conn != nil || s.driver != sqliteDriver {
+		return tx.Commit()
+	}
+	if _, err := tx.ExecContext(ctx, "COMMIT"); err != nil {
+		_ = tx.Rollback()
+		return err
+	}
+	// The work is applied. The driver still expects to end a transaction, so it gets
+	// an empty one, which takes no lock.
+	_, _ = tx.ExecContext(ctx, "BEGIN")
+	_ = tx.Commit()
+	return nil
 }
 
 // afterFailedCommit ends a transaction that COMMIT may have left open.
@@ -141,10 +154,10 @@ func (s session) afterFailedCommit(ctx context.Context, failure error) {
 }
 
 // mustWaitForCommit reports whether a slow COMMIT may not be left to finish in the
-// background. On the caller's own connection a late ROLLBACK could hit the
+// background. On what may be the caller's own connection, a late ROLLBACK could hit the
 // caller's next transaction, and SQLite cannot do without the ROLLBACK. Its busy
 // timeout limits the wait.
-func (s session) mustWaitForCommit() bool { return s.sqlite && !s.pooled }
+func (s session) mustWaitForCommit() bool { return s.driver == sqliteDriver && !s.pooled }
 
 // discard closes a connection for good, where Close would return it to the pool.
 func discard(conn *sql.Conn) {

@@ -10,7 +10,8 @@ import (
 	"github.com/robustretry/retry/internal/errtree"
 )
 
-// A Beginner begins transactions, as [*sql.DB] and [*sql.Conn] do.
+// A Beginner begins transactions, as [*sql.DB], [*sql.Conn] and the types that wrap
+// them do. [InTx] always begins through a wrapper's own BeginTx.
 type Beginner interface {
 	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
 }
@@ -18,8 +19,9 @@ type Beginner interface {
 // InTx runs f in a transaction and commits it, and reruns it all under p if it
 // fails. It returns f's last value, and an error as [retry.Do] does.
 //
-// f must pass its context to each statement, return their errors, neither commit
-// nor roll back, and do nothing outside the transaction that is unsafe to repeat.
+// f must pass its context to each statement, return their errors, close its Rows,
+// neither commit nor roll back, and do nothing outside the transaction that is unsafe
+// to repeat.
 // In MySQL that rules out DDL, which commits implicitly. In PostgreSQL it rules out
 // writes through postgres_fdw, which are committed before the local COMMIT can fail.
 //
@@ -27,8 +29,12 @@ type Beginner interface {
 // so is one that panics or whose context ends. If the server refuses COMMIT, that
 // is a failure like any other. Any other error from COMMIT is [ErrCommitUnknown].
 //
-// After a failed COMMIT, a *sql.DB or a *sql.Conn is left with no transaction open,
-// even if the driver does not see to that.
+// SQLite keeps a transaction open when it refuses COMMIT. InTx rolls it back, even if
+// the driver does not see to that.
+//
+// If RetryIf refuses a lost connection or a timeout that came before COMMIT, it is
+// asked again, with the error wrapped so that [IsRetryable] knows it was not applied.
+// The caller never sees that wrapper.
 //
 // A failover can leave the sessions of a *sql.DB read-only. Unless opts asks for
 // read-only, InTx closes such a session, and the pool's idle ones before a rerun.
@@ -49,6 +55,11 @@ func InTx[T any](ctx context.Context, db Beginner, opts *sql.TxOptions, p retry.
 	begin := func(ctx context.Context) (*sqlTx, error) { return beginSQL(ctx, src) }
 	return InTxFunc(ctx, begin, named(p, f), func(ctx context.Context, t *sqlTx) (T, error) {
 		v, err := f(ctx, t.tx)
+		if err == nil && t.session.driver == bunDriver {
+			// If f swallowed an error, COMMIT would roll back and this driver would return
+			// nil. A statement makes PostgreSQL say that the transaction has failed.
+			_, err = t.tx.ExecContext(ctx, "SELECT 1")
+		}
 		t.failure = err
 		return v, err
 	})
@@ -73,12 +84,16 @@ func beginSQL(ctx context.Context, src *source) (*sqlTx, error) {
 	txCtx, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, interrupt)
 	tx, held, err := src.begin(txCtx)
-	if !stop() && errtree.Is(err, context.Canceled) {
+	interrupted := !stop()
+	if interrupted && errtree.Is(err, context.Canceled) {
 		err = ctx.Err() // which may be a timeout
 	}
 	if err != nil {
 		interrupt()
 		return nil, err
+	}
+	if !interrupted { // or else database/sql is taking tx apart, and there will be no COMMIT
+		held.driver = driverOf(tx)
 	}
 	t := &sqlTx{tx: tx, session: held, interrupt: interrupt, ended: make(chan error, 1)}
 	t.unwatch = context.AfterFunc(ctx, func() {
@@ -93,7 +108,8 @@ func (t *sqlTx) Commit(ctx context.Context) error {
 	if t.session.mustWaitForCommit() {
 		ctx = context.WithoutCancel(ctx)
 	}
-	return t.finish(ctx, t.tx.Commit, func(err error) {
+	commit := func() error { return t.session.commit(ctx, t.tx) }
+	return t.finish(ctx, commit, func(err error) {
 		if err != nil {
 			t.session.afterFailedCommit(ctx, err)
 		}

@@ -24,6 +24,7 @@ func Run(t *testing.T, driver string, newFile func(*testing.T) string) {
 		"a busy COMMIT is rerun":                    busyCommit,
 		"writes after a busy COMMIT are kept":       writesAfterBusyCommit,
 		"writes after a slow, busy COMMIT are kept": writesAfterSlowCommit,
+		"writes after a read-only one are kept":     writesAfterReadOnly,
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachBeginner(t, driver, newFile, test)
@@ -34,7 +35,7 @@ func Run(t *testing.T, driver string, newFile func(*testing.T) string) {
 	})
 }
 
-// A handle is a *sql.DB or a *sql.Conn.
+// A handle is a *sql.DB or a *sql.Conn, or wraps one.
 type handle interface {
 	retrysql.Beginner
 	ExecContext(context.Context, string, ...any) (sql.Result, error)
@@ -49,19 +50,13 @@ type fixture struct {
 }
 
 func eachBeginner(t *testing.T, driver string, newDSN func(*testing.T) string, test func(*fixture)) {
-	for _, kind := range []string{"DB", "Conn"} {
+	for kind, open := range handles {
 		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
 			dsn := newDSN(t)
 			f := &fixture{T: t}
-			pool := f.open(driver, dsn)
-			f.db = pool
+			f.db = open(f, driver, dsn)
 			f.other = f.open(driver, dsn)
-			if kind == "Conn" {
-				conn, err := pool.Conn(t.Context())
-				f.check(err)
-				defer conn.Close()
-				f.db = conn
-			}
 			f.exec("CREATE TABLE ledger (id INT)")
 			test(f)
 		})
@@ -71,6 +66,11 @@ func eachBeginner(t *testing.T, driver string, newDSN func(*testing.T) string, t
 func (f *fixture) open(driver, dsn string) *sql.DB {
 	db, err := sql.Open(driver, dsn)
 	f.check(err)
+	return f.own(db)
+}
+
+// own limits db to one connection, and closes it when the test ends.
+func (f *fixture) own(db *sql.DB) *sql.DB {
 	db.SetMaxOpenConns(1)
 	f.Cleanup(func() { _ = db.Close() })
 	return db
@@ -144,6 +144,19 @@ func writesAfterBusyCommit(f *fixture) {
 	if err == nil || errors.Is(err, retrysql.ErrCommitUnknown) {
 		f.Errorf("got %v, want a refusal", err)
 	}
+	for range 10 {
+		f.exec(write)
+	}
+	f.wantRows(f.other, "ledger", 10)
+}
+
+// A driver may do more at the end of a transaction than send COMMIT. That of
+// ncruces makes the connection writable again.
+func writesAfterReadOnly(f *fixture) {
+	_, err := retrysql.InTx(f.Context(), f.db, &sql.TxOptions{ReadOnly: true}, retry.Policy{}, func(ctx context.Context, tx *sql.Tx) (sql.Result, error) {
+		return tx.ExecContext(ctx, read)
+	})
+	f.check(err)
 	f.exec(write)
 	f.wantRows(f.other, "ledger", 1)
 }

@@ -19,7 +19,7 @@ var postgresErrors = []struct {
 	{"40P01", "", conflict},    // deadlock_detected
 	{"57P01", "", unavailable}, // admin_shutdown
 	{"57P02", "", unavailable}, // crash_shutdown
-	{"57P03", "", unavailable}, // cannot_connect_now
+	{"57P03", "", notReady},    // cannot_connect_now
 	{"57P05", "", unavailable}, // idle_session_timeout
 	{"25P03", "", unavailable}, // idle_in_transaction_session_timeout
 	{"53300", "", full},        // too_many_connections
@@ -39,7 +39,7 @@ var postgresErrors = []struct {
 	{"08P01", "server conn crashed?", unavailable},
 	{"08P01", "server connection closed", unavailable},
 	{"08P01", "server shutting down", unavailable}, // janitor.c
-	{"08P01", "client_login_timeout", unavailable},
+	{"08P01", "client_login_timeout", notReady},
 	{"08P01", "client_idle_timeout", unavailable},
 	{"08P01", "idle transaction timeout", unavailable},
 	{"08P01", "suspend_timeout", unavailable},
@@ -50,10 +50,10 @@ var postgresErrors = []struct {
 	{"08P01", loginFailing + ", cached error: password authentication failed", hopeless},
 	{"08P01", loginFailing + `, cached error: database "`, hopeless}, // does not exist
 	{"08P01", loginFailing + `, cached error: role "`, hopeless},     // does not exist
-	{"08P01", loginFailing, unavailable},
+	{"08P01", loginFailing, notReady},
 
 	// PgBouncer 1.18 passes on PostgreSQL's refusal of a login without its state.
-	{"08P01", "the database system is ", unavailable}, // starting up, shutting down, …
+	{"08P01", "the database system is ", notReady}, // starting up, shutting down, …
 	{"08P01", "sorry, too many clients already", full},
 	{"08P01", "remaining connection slots are reserved", full},
 	{"08P01", "too many connections for ", full}, // a role or a database

@@ -16,7 +16,7 @@ import (
 // applied, may succeed if it is run again.
 func Retryable(err error) bool {
 	k := judge(err).kind
-	return k == conflict || k == unavailable || k == full
+	return k == conflict || k == unavailable || k == notReady || k == full
 }
 
 // Overloaded reports whether err says that a server or a pooler has too many
@@ -64,7 +64,8 @@ type kind int
 const (
 	hopeless    kind = iota // waiting will not help, as far as we know
 	conflict                // another transaction, or a change of schema, got in the way
-	unavailable             // the connection is lost, or the server is not ready
+	unavailable             // the connection is lost, or the server failed in the midst of its work
+	notReady                // the server turned a login away, for now
 	full                    // there are too many connections
 	readOnly                // the session may not write
 )

@@ -74,7 +74,7 @@ func TestNoConnectionFailureRefusesCommit(t *testing.T) {
 	}
 	for _, err := range errs {
 		k := judge(err).kind
-		if (k == unavailable || k == full) && RefusesCommit(err) {
+		if (k == unavailable || k == notReady || k == full) && RefusesCommit(err) {
 			t.Errorf("%v counts as a refusal", err)
 		}
 	}

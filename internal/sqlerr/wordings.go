@@ -9,10 +9,10 @@ var wordings = map[string]verdict{
 	"Invalid TDS stream: unexpected EOF": {unavailable, inDoubt}, // the same
 
 	// target_session_attrs asks for a primary, and none has been promoted yet.
-	"read only connection":          {unavailable, inDoubt}, // pgconn.ErrReadOnlyConnection
-	"server is in standby mode":     {unavailable, inDoubt}, // pgconn.ErrStandbyConnection
-	"session is read-only":          {unavailable, inDoubt}, // lib/pq's conn.go
-	"server is in hot standby mode": {unavailable, inDoubt}, // the same
+	"read only connection":          {notReady, inDoubt}, // pgconn.ErrReadOnlyConnection
+	"server is in standby mode":     {notReady, inDoubt}, // pgconn.ErrStandbyConnection
+	"session is read-only":          {notReady, inDoubt}, // lib/pq's conn.go
+	"server is in hot standby mode": {notReady, inDoubt}, // the same
 
 	// An earlier error was swallowed, so the transaction was rolled back instead.
 	"commit unexpectedly resulted in rollback":                 {hopeless, refused}, // pgx.ErrTxCommitRollback
