@@ -107,10 +107,11 @@ func grpcClient(t *testing.T, l link, next work) pb.TestServiceClient {
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 
+	safe := retrygrpc.Methods(func(string) bool { return true }) // as the GETs of the HTTP hops are
 	opts := []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(l.policy)),
-		grpc.WithChainStreamInterceptor(retrygrpc.StreamClientInterceptor(l.policy)),
+		grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(l.policy, safe)),
+		grpc.WithChainStreamInterceptor(retrygrpc.StreamClientInterceptor(l.policy, safe)),
 	}
 	if l.strip {
 		opts = append(opts,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 
@@ -23,12 +24,16 @@ func Example() {
 
 	policy := retry.Recommended()
 	policy.AttemptTimeout = 2 * time.Second
-	safe := retrygrpc.Methods(func(method string) bool { return !strings.HasSuffix(method, "/Charge") })
+	redial := grpc.ConnectParams{
+		Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 5 * time.Second},
+		MinConnectTimeout: 20 * time.Second, // gRPC's default; zero would allow a dial only the delay
+	}
 	conn, err := grpc.NewClient(target,
 		grpc.WithTransportCredentials(creds),
+		grpc.WithConnectParams(redial),
 		grpc.WithDisableRetry(),
-		grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy, safe)),
-		grpc.WithChainStreamInterceptor(retrygrpc.StreamClientInterceptor(policy, safe)))
+		grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy)),
+		grpc.WithChainStreamInterceptor(retrygrpc.StreamClientInterceptor(policy)))
 	if err != nil {
 		log.Print(err)
 		return
@@ -38,6 +43,22 @@ func Example() {
 	_, err = pb.NewTestServiceClient(conn).UnaryCall(context.Background(), &pb.SimpleRequest{})
 	fmt.Println(len(server.attempts()), "attempts, error:", err)
 	// Output: 2 attempts, error: <nil>
+}
+
+func ExampleMethods() {
+	server := &service{steps: []step{failWith(errUnavailable), answer}}
+	server.start()
+	defer server.stop()
+	policy := retry.Recommended()
+
+	safe := retrygrpc.Methods(func(method string) bool { return !strings.HasSuffix(method, "/Charge") })
+	interceptor := retrygrpc.UnaryClientInterceptor(policy, safe)
+
+	conn := must(grpc.NewClient(server.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUnaryInterceptor(interceptor)))
+	defer conn.Close()
+	err := conn.Invoke(context.Background(), "/billing.Billing/Charge", &pb.Empty{}, &pb.Empty{})
+	fmt.Println(len(server.attempts()), "attempt, error:", err)
+	// Output: 1 attempt, error: rpc error: code = Unavailable desc = try later
 }
 
 func ExampleRetryAfter() {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/net/http2/hpack"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -23,27 +21,36 @@ import (
 	"github.com/robustretry/retry/retrygrpc"
 )
 
-// cutting speaks raw HTTP/2, and ends every stream as a proxy might.
+// cutting speaks raw HTTP/2, and ends every stream as a proxy might, once it has the request.
 func cutting(t *testing.T, cut func(f *http2.Framer, stream uint32)) (*service, *atomic.Int64) {
 	l, streams := must(net.Listen("tcp", "127.0.0.1:0")), new(atomic.Int64)
 	t.Cleanup(func() { _ = l.Close() })
-	go func() {
-		conn, err := l.Accept()
-		if err != nil {
-			return
-		}
+	speak := func(conn net.Conn) {
 		defer conn.Close()
 		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 		f := http2.NewFramer(conn, conn)
 		_ = f.WriteSettings()
 		for frame, err := f.ReadFrame(); err == nil; frame, err = f.ReadFrame() {
-			if headers, ok := frame.(*http2.HeadersFrame); ok {
+			if data, ok := frame.(*http2.DataFrame); ok && data.StreamEnded() {
 				streams.Add(1)
-				cut(f, headers.StreamID)
+				cut(f, data.StreamID)
 			}
+		}
+	}
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			go speak(impatient{conn})
 		}
 	}()
 	return &service{addr: l.Addr().String()}, streams
+}
+
+func writeHeaders(f *http2.Framer, stream uint32, code, contentType string) {
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	_ = encoder.WriteField(hpack.HeaderField{Name: ":status", Value: code})
+	_ = encoder.WriteField(hpack.HeaderField{Name: "content-type", Value: contentType})
+	_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndHeaders: true})
 }
 
 // These are known only by their words, so this fails if grpc-go changes them.
@@ -54,59 +61,21 @@ func TestAStreamThatIsCutIsRetried(t *testing.T) {
 			http2.ErrCodeProtocol: 1, http2.ErrCodeHTTP11Required: 1,
 		} {
 			s, streams := cutting(t, func(f *http2.Framer, stream uint32) { _ = f.WriteRSTStream(stream, code) })
-			_, _ = call(t.Context(), s.client(t, quick()))
+			_, _ = call(t.Context(), s.client(t, quick(), everyMethod))
 			equal(t, code.String(), streams.Load(), want)
 		}
 
 		s, streams := cutting(t, func(f *http2.Framer, stream uint32) {
-			var block bytes.Buffer
-			encoder := hpack.NewEncoder(&block)
-			_ = encoder.WriteField(hpack.HeaderField{Name: ":status", Value: "200"})
-			_ = encoder.WriteField(hpack.HeaderField{Name: "content-type", Value: "application/grpc"})
-			_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndHeaders: true})
+			writeHeaders(f, stream, "200", "application/grpc")
 			_ = f.WriteData(stream, true, nil)
 		})
-		_, _ = call(t.Context(), s.client(t, quick()))
+		_, _ = call(t.Context(), s.client(t, quick(), everyMethod))
 		equal(t, "without trailers", streams.Load(), 4)
 
 		s = serve(t, failWith(status.Error(codes.Internal, "backend: stream terminated by RST_STREAM with error code: CANCEL")))
 		_, _ = call(t.Context(), s.client(t, quick()))
 		equal(t, "a handler's own Internal", len(s.attempts()), 1)
 	})
-}
-
-func (s *service) dial(t *testing.T, opts ...grpc.DialOption) pb.TestServiceClient {
-	conn := must(grpc.NewClient(s.addr, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
-	t.Cleanup(func() { _ = conn.Close() })
-	return pb.NewTestServiceClient(conn)
-}
-
-// The channel has its default backoff, under which it would not dial for a second.
-func TestCallsGetThroughAQuickRestart(t *testing.T) {
-	s, p := serve(t, answer), retry.Recommended()
-	p.AttemptTimeout, p.Logger = 2*time.Second, quick().Logger
-	client := s.dial(t, grpc.WithDisableRetry(), grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(p)))
-
-	var wg sync.WaitGroup
-	var lost atomic.Int64
-	tick := time.Tick(2 * time.Millisecond)
-	for i := range 500 {
-		switch <-tick; i {
-		case 50:
-			s.stop()
-		case 100:
-			s.start()
-		}
-		wg.Go(func() {
-			if _, err := client.UnaryCall(t.Context(), &pb.SimpleRequest{}); err != nil {
-				lost.Add(1)
-			}
-		})
-	}
-	wg.Wait()
-	if t.Logf("%d of 500 calls were lost", lost.Load()); lost.Load() > 25 {
-		t.Error("want at most 25")
-	}
 }
 
 func TestADecoratedMethodRetriesItsAttemptTimeout(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,16 +13,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/testing/protocmp"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/retrygrpc"
 )
 
 var errUnavailable = status.Error(codes.Unavailable, "try later")
@@ -77,6 +77,7 @@ type service struct {
 
 	mu       sync.Mutex
 	previous []string // each attempt's grpc-previous-rpc-attempts
+	conns    []net.Conn
 }
 
 func (s *service) play(ctx context.Context, send func()) error {
@@ -109,35 +110,13 @@ func (s *service) FullDuplexCall(both pb.TestService_FullDuplexCallServer) error
 	return s.play(both.Context(), nil)
 }
 
-// start listens on the service's address, or on a free one the first time.
-func (s *service) start() {
-	if s.addr == "" {
-		s.addr = "127.0.0.1:0"
+// anyMethod serves the methods that TestService lacks. It echoes the request.
+func (s *service) anyMethod(_ any, stream grpc.ServerStream) error {
+	req := new(emptypb.Empty) // which keeps the fields that it does not know
+	if err := stream.RecvMsg(req); err != nil {
+		return err
 	}
-	l, server := must(net.Listen("tcp", s.addr)), grpc.NewServer()
-	pb.RegisterTestServiceServer(server, s)
-	s.addr, s.stop = l.Addr().String(), func() { server.Stop(); _ = l.Close() }
-	go func() { _ = server.Serve(l) }()
-}
-
-func serve(t *testing.T, steps ...step) *service {
-	s := &service{steps: steps}
-	s.start()
-	t.Cleanup(func() { s.stop() })
-	return s
-}
-
-func (s *service) client(t *testing.T, p retry.Policy, opts ...retrygrpc.Option) pb.TestServiceClient {
-	conn := must(grpc.NewClient(s.addr,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1, MaxDelay: 5 * time.Millisecond},
-			MinConnectTimeout: time.Minute,
-		}),
-		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(p, opts...)),
-		grpc.WithStreamInterceptor(retrygrpc.StreamClientInterceptor(p, opts...))))
-	t.Cleanup(func() { _ = conn.Close() })
-	return pb.NewTestServiceClient(conn)
+	return s.play(stream.Context(), func() { _ = stream.SendMsg(req) })
 }
 
 // An echo makes a call and returns the payload of its first reply.
@@ -164,3 +143,48 @@ func bothKinds(t *testing.T, test func(*testing.T, echo)) {
 		})
 	})
 }
+
+// An invoker calls a method by its name, and receives the first reply.
+type invoker func(conn *grpc.ClientConn, ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error
+
+func invokeStream(conn *grpc.ClientConn, ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error { //nolint:revive // as (*grpc.ClientConn).Invoke
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method, opts...)
+	if err != nil {
+		return err
+	}
+	if err := stream.SendMsg(req); err != nil {
+		return err
+	}
+	return stream.RecvMsg(reply)
+}
+
+// bothInvokers is bothKinds for tests that choose the method or the messages.
+func bothInvokers(t *testing.T, test func(*testing.T, invoker)) {
+	t.Run("unary", func(t *testing.T) { test(t, (*grpc.ClientConn).Invoke) })
+	t.Run("stream", func(t *testing.T) { test(t, invokeStream) })
+}
+
+// logged returns the quick policy, and the lines that it has logged about refusals.
+func logged() (retry.Policy, func() []string) {
+	p, logs := quick(), new(strings.Builder)
+	p.Logger = slog.New(slog.NewTextHandler(logs, nil))
+	return p, func() []string {
+		return slices.DeleteFunc(strings.Split(logs.String(), "\n"), func(line string) bool { return !strings.Contains(line, "not retrying") })
+	}
+}
+
+// onFirst runs f when the client first sees an event of type E.
+func onFirst[E stats.RPCStats](f func()) grpc.DialOption {
+	return grpc.WithStatsHandler(watcher[E](sync.OnceFunc(f)))
+}
+
+type watcher[E stats.RPCStats] func()
+
+func (w watcher[E]) HandleRPC(_ context.Context, event stats.RPCStats) {
+	if _, ok := event.(E); ok {
+		w()
+	}
+}
+func (watcher[E]) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }
+func (watcher[E]) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
+func (watcher[E]) HandleConn(context.Context, stats.ConnStats)                       {}

@@ -6,8 +6,12 @@
 // exactly the server's, and [errors.As] still finds the [*retry.Error]. If the
 // caller's context ended, the code is Canceled or DeadlineExceeded.
 //
-// Unavailable does not promise that a call was not applied. Use [Methods] to
-// leave out the methods that are not safe to repeat.
+// A call may have been applied if its connection is lost, its stream is reset or it
+// times out after the request left. It is then retried only if its method is safe to
+// repeat (see [Methods]). Otherwise its error is [retry.Permanent].
+//
+// Retries do not make a channel dial. Shorten its own waits with
+// [grpc.WithConnectParams], or a restart of the server fails calls for a second.
 //
 // The retry policy of a service config runs below the interceptors, so the two
 // multiply; [grpc.WithDisableRetry] turns that one off.
@@ -17,11 +21,9 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -31,9 +33,18 @@ import (
 // An Option adjusts an interceptor.
 type Option func(*config)
 
-// Methods limits an interceptor to the methods for which retryable is true, given
-// a name such as "/billing.Billing/Charge". The others pass through untouched.
-// Without it, or with nil, all are retried.
+// Methods says which methods are safe to repeat, given a name such as
+// "/billing.Billing/Charge". Those that retryable accepts are retried even if they may
+// have been applied. The others get one attempt, whose error is [retry.Permanent] if it
+// may have been applied.
+//
+// Without it, or with nil, any call is retried if it never left or the server itself
+// answered. One that may have been applied is retried only if
+//
+//   - its method has an idempotency_level in its registered descriptor,
+//   - its request has a field request_id that is set,
+//   - its method's name begins with the word Get, List, BatchGet, Search, Read or Watch, or
+//   - it is the standard health check.
 func Methods(retryable func(fullMethod string) bool) Option {
 	return func(c *config) { c.retryable = retryable }
 }
@@ -57,9 +68,6 @@ func newConfig(p retry.Policy, opts []Option) *config {
 	return c
 }
 
-// retries reports whether a method is to be retried at all.
-func (c *config) retries(method string) bool { return c.retryable == nil || c.retryable(method) }
-
 func (c *config) policyFor(method string) retry.Policy {
 	p := c.policy
 	if p.Name == "" {
@@ -74,18 +82,18 @@ func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInte
 	c := newConfig(p, opts)
 	fast := p.Observer == nil && p.MaxElapsed == 0 && p.ResetAfter == 0 && p.AttemptTimeout == 0
 	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		if !c.retries(method) {
-			return invoke(ctx, method, req, reply, cc, opts...)
+		call := unary{c.guardFor(method), req, reply, cc, invoke, opts}
+		if call.excluded {
+			return call.once(ctx)
 		}
-		call := unary{method, req, reply, cc, invoke, opts}
 		if !fast || ctx.Err() != nil {
 			return call.run(ctx, c.policyFor(method), nil)
 		}
 		// Fast path: when nothing times or watches the call, the first attempt is
 		// made here, which saves copying and checking the policy.
-		trailer, err := call.attempt(ctx)
+		seen, err := call.attempt(ctx)
 		if err != nil {
-			return call.run(ctx, c.policyFor(method), &begun{ctx, trailer, err})
+			return call.run(ctx, c.policyFor(method), &begun{ctx, seen, err})
 		}
 		p.Budget.Deposit()
 		return nil
@@ -94,21 +102,30 @@ func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInte
 
 // A unary is the arguments of one call.
 type unary struct {
-	method     string
+	guard
 	req, reply any
 	cc         *grpc.ClientConn
 	invoke     grpc.UnaryInvoker
 	opts       []grpc.CallOption
 }
 
-func (u *unary) attempt(ctx context.Context) (trailer metadata.MD, err error) {
-	capture := new(struct { // these share one allocation
-		trailer metadata.MD
-		opts    [2]grpc.CallOption
-	})
-	opts := append(append(capture.opts[:0], u.opts...), grpc.Trailer(&capture.trailer))
-	err = u.invoke(prepare(ctx, u.cc), u.method, u.req, u.reply, u.cc, opts...)
-	return capture.trailer, err
+func (u *unary) attempt(ctx context.Context) (evidence, error) {
+	r := new(recorder)
+	opts := r.options(u.opts, !u.safe || !canEmpty(u.reply))
+	err := u.invoke(prepare(ctx), u.method, u.req, u.reply, u.cc, opts...)
+	return r.evidence(), err
+}
+
+// check returns an attempt's error, made permanent if a retry is not safe.
+func (u *unary) check(ctx context.Context, seen evidence, err error) error {
+	if err == nil {
+		return nil
+	}
+	err = u.checkApplied(ctx, u.req, seen, err)
+	if seen.spoils(u.reply) {
+		return u.refuse(ctx, spoiledReply, seen, err)
+	}
+	return err
 }
 
 // run makes the attempts under p. first is nil unless the first has been made.
@@ -117,17 +134,22 @@ func (u *unary) run(ctx context.Context, p retry.Policy, first *begun) error {
 		ctx = first
 	}
 	callers, _ := ctx.Deadline()
+	used := first != nil // the caller's values, by an attempt
 	return do(ctx, p, func(ctx context.Context) (trailer metadata.MD, err error) {
 		if first != nil && first.err != nil {
-			trailer, err, first.err = first.trailer, first.err, nil
-			return trailer, err
+			err, first.err = first.err, nil
+			return first.seen.trailer, u.check(ctx, first.seen, err)
 		}
-		trailer, err = u.attempt(ctx)
-		// The clock is asked, because the server's reply may beat the context's timer.
-		if deadline, _ := ctx.Deadline(); !deadline.Equal(callers) && status.Code(err) == codes.DeadlineExceeded && !time.Now().Before(deadline) {
+		if used {
+			emptyReply(u.reply)
+			emptyOptions(u.opts)
+		}
+		used = true
+		seen, err := u.attempt(ctx)
+		if deadline, _ := ctx.Deadline(); !deadline.Equal(callers) && status.Code(err) == codes.DeadlineExceeded && pastDeadline(ctx) {
 			err = &timeoutError{status.Convert(err)}
 		}
-		return trailer, err
+		return seen.trailer, u.check(ctx, seen, err)
 	})
 }
 
@@ -135,8 +157,8 @@ func (u *unary) run(ctx context.Context, p retry.Policy, first *begun) error {
 // its end until the policy has that failure, which would be lost otherwise.
 type begun struct {
 	context.Context
-	trailer metadata.MD
-	err     error // nil once the policy has it
+	seen evidence
+	err  error // nil once the policy has it
 }
 
 func (c *begun) Err() error {
@@ -148,7 +170,7 @@ func (c *begun) Err() error {
 
 // do retries attempt, translating between gRPC's errors and the policy's.
 func do(ctx context.Context, p retry.Policy, attempt func(context.Context) (trailer metadata.MD, err error)) error {
-	retried := false
+	retried, applied := false, false
 	err := retry.DoVoid(ctx, p, func(attemptCtx context.Context) error {
 		trailer, err := attempt(attemptCtx)
 		if err == nil {
@@ -157,6 +179,7 @@ func do(ctx context.Context, p retry.Policy, attempt func(context.Context) (trai
 		// The policy keeps the failure before this one only if it sees the
 		// context's own error, not a status that stands for it.
 		if ended := ctx.Err(); retried && ended != nil && status.Code(err) == status.FromContextError(ended).Code() {
+			applied = isMarkedApplied(err)
 			return ended
 		}
 		retried = true
@@ -168,33 +191,18 @@ func do(ctx context.Context, p retry.Policy, attempt func(context.Context) (trai
 
 	ended := ctx.Err()
 	if gaveUp, ok := err.(*retry.Error); ended != nil && (err == ended || ok && errors.Is(gaveUp.Reason, ended)) {
-		return &statusError{err, status.New(status.FromContextError(ended).Code(), err.Error())}
+		err = &statusError{err, status.New(status.FromContextError(ended).Code(), err.Error())}
+	}
+	if applied {
+		return markApplied(err)
 	}
 	return withStatus(err)
 }
 
-// reconnectTime is the longest that a retry waits for the dial that it asked for.
-// A dial that takes longer goes on, and serves the next retry.
-const reconnectTime = 50 * time.Millisecond
-
-// reconnect makes a retry dial, if the channel has no connection. By itself a
-// channel waits a second or more between dials and fails every call meanwhile, so
-// all the retries could be spent without one of them reaching the network.
-func reconnect(ctx context.Context, cc *grpc.ClientConn) {
-	if cc == nil || cc.GetState() != connectivity.TransientFailure {
-		return
-	}
-	cc.ResetConnectBackoff()
-	ctx, cancel := context.WithTimeout(ctx, reconnectTime)
-	defer cancel()
-	cc.WaitForStateChange(ctx, connectivity.TransientFailure)
-}
-
 const attemptsHeader = "grpc-previous-rpc-attempts"
 
-// prepare returns the context of an attempt, which tells the server which try this
-// is. For a retry it also makes the channel dial.
-func prepare(ctx context.Context, cc *grpc.ClientConn) context.Context {
+// prepare returns the context of an attempt, which tells the server which try this is.
+func prepare(ctx context.Context) context.Context {
 	retries, remote := retry.Retries(ctx), retry.RemoteRetries(ctx)
 	if retries == 0 && remote == 0 {
 		return ctx
@@ -202,7 +210,6 @@ func prepare(ctx context.Context, cc *grpc.ClientConn) context.Context {
 	md, _ := metadata.FromOutgoingContext(ctx)
 	md = md.Copy() // which is never nil
 	if retries > 0 {
-		reconnect(ctx, cc)
 		md.Set(attemptsHeader, strconv.Itoa(retries))
 	}
 	if remote > 0 {

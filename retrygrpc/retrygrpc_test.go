@@ -116,12 +116,12 @@ func TestAnAttemptsTimeoutIsRetried(t *testing.T) {
 	bothKinds(t, func(t *testing.T, call echo) {
 		p := quick()
 		p.AttemptTimeout, p.MaxAttempts = 50*time.Millisecond, 2
-		_, err := call(t.Context(), serve(t, stall).client(t, p))
+		_, err := call(t.Context(), serve(t, stall).client(t, p, everyMethod))
 		matches(t, err, retry.ErrAttempts, context.DeadlineExceeded)
 		equal(t, "code", status.Code(err), codes.DeadlineExceeded)
 
 		p.MaxAttempts = 50
-		equal(t, "reply", must(call(t.Context(), serve(t, stall, answer).client(t, p))), "hello")
+		equal(t, "reply", must(call(t.Context(), serve(t, stall, answer).client(t, p, everyMethod))), "hello")
 	})
 }
 
@@ -135,7 +135,7 @@ func TestAServerThatIsStoppedAndRestarted(t *testing.T) {
 				s.start()
 			}
 		}
-		client := s.client(t, p)
+		client := s.client(t, p, everyMethod)
 		must(call(t.Context(), client))
 		s.stop()
 		equal(t, "reply", must(call(t.Context(), client)), "hello")

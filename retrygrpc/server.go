@@ -19,13 +19,14 @@ import (
 //
 // It reads the metadata key retry-count. If retries were spent while serving the
 // call and the handler fails with a status that [IsRetryable] accepts, it adds a
-// pushback of -1, which grpc-go's own retries obey too.
+// pushback of -1, which grpc-go's own retries obey too. So it does if the handler's
+// error holds the failure of a call that may have been applied and is not safe to repeat.
 func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		ctx, respond := retry.Serving(ctx, retriesIn(ctx))
 		defer respond() // after a panic
 		reply, err := handler(ctx, req)
-		if respond() && invitesRetry(err) {
+		if (respond() || isMarkedApplied(err)) && invitesRetry(err) {
 			_ = grpc.SetTrailer(ctx, stopTrailer()) // fails only if the caller has gone
 		}
 		return reply, err
@@ -40,7 +41,8 @@ func StreamServerInterceptor() grpc.StreamServerInterceptor {
 		s.ctx, s.respond = retry.Serving(stream.Context(), retriesIn(stream.Context()))
 		defer s.respond() // after a panic
 		err := handler(service, s)
-		if s.respond() && !s.sent.Load() && invitesRetry(err) {
+		gaveUp := s.respond() && !s.sent.Load()
+		if (gaveUp || isMarkedApplied(err)) && invitesRetry(err) {
 			stream.SetTrailer(stopTrailer())
 		}
 		return err

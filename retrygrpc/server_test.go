@@ -23,7 +23,7 @@ func serveWithSignals(t *testing.T, steps ...step) *service {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
 	s := &service{steps: steps, addr: l.Addr().String()}
 	pb.RegisterTestServiceServer(server, s)
-	go func() { _ = server.Serve(l) }()
+	go func() { _ = server.Serve(listener{l, s}) }()
 	t.Cleanup(server.Stop)
 	return s
 }

@@ -25,15 +25,26 @@ import (
 // inside the first call of Recv or Header, so Recv is also where a failure to
 // connect shows, and a concurrent Header waits for it. AttemptTimeout counts the
 // time that an attempt keeps the caller waiting, and ends with the retries.
+//
+// A stream whose request is not a [proto.Message] gets one attempt, because the
+// request cannot be copied and the caller is free to change it.
 func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientInterceptor {
 	c := newConfig(p, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-		if !c.retries(method) || desc.ClientStreams || !desc.ServerStreams {
+		if desc.ClientStreams || !desc.ServerStreams {
 			return streamer(ctx, desc, cc, method, opts...)
 		}
+		g := c.guardFor(method)
+		if g.excluded {
+			only, err := streamer(ctx, desc, cc, method, opts...)
+			if err != nil {
+				return nil, err
+			}
+			return &excludedStream{ClientStream: only, guard: g, ctx: ctx}, nil
+		}
 		p := c.policyFor(method)
-		s := &stream{ctx: ctx, policy: p, timeout: p.AttemptTimeout, dial: func(ctx context.Context) (grpc.ClientStream, error) {
-			return streamer(prepare(ctx, cc), desc, cc, method, opts...)
+		s := &stream{ctx: ctx, guard: g, opts: opts, policy: p, timeout: p.AttemptTimeout, dial: func(ctx context.Context) (grpc.ClientStream, error) {
+			return streamer(prepare(ctx), desc, cc, method, opts...)
 		}}
 		s.policy.AttemptTimeout = 0 // the policy's would end the stream as the attempt returns
 		if a := s.open(ctx); a.err != nil && ctx.Err() != nil {
@@ -46,16 +57,19 @@ func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientIn
 // A stream is a server stream across its attempts.
 type stream struct {
 	ctx     context.Context
+	guard   guard
+	opts    []grpc.CallOption
 	policy  retry.Policy
 	timeout time.Duration
 	dial    func(context.Context) (grpc.ClientStream, error)
 
 	settled sync.Once // the retries
-	end     error     // if the stream ended in them: io.EOF or the failure
+	end     error     // once the stream has ended: io.EOF or the failure
 
 	mu      sync.Mutex // gRPC lets one goroutine send while another receives
 	current *attempt
 	sent    []func(grpc.ClientStream) error // to replay
+	request any                             // a copy, if it is a proto.Message
 }
 
 // An attempt is one try at a stream.
@@ -64,6 +78,7 @@ type attempt struct {
 	err               error // from opening it and replaying to it
 	cancel            context.CancelFunc
 	waited            time.Duration
+	timedOut          bool
 }
 
 // open starts an attempt and replays to it what the caller has sent.
@@ -87,6 +102,20 @@ func (s *stream) open(ctx context.Context) *attempt {
 	return a
 }
 
+// reopen starts a retry, once the last attempt can no longer write to the caller's values.
+func (s *stream) reopen(ctx context.Context, reply any) {
+	if a, _ := s.latest(); a.timedOut && a.ClientStream != nil {
+		// grpc-go fills the call options of a cancelled stream on another goroutine,
+		// and has done so by the time that RecvMsg fails.
+		for err := error(nil); err == nil; {
+			err = a.RecvMsg(new(emptypb.Empty))
+		}
+	}
+	emptyReply(reply)
+	emptyOptions(s.opts)
+	s.open(ctx)
+}
+
 // timed runs a blocking step of an attempt, within what is left of its timeout.
 // The clock stops between steps: a caller who is slow to call Recv has not been
 // kept waiting.
@@ -99,6 +128,7 @@ func (s *stream) timed(a *attempt, step func() error) error {
 	err := step()
 	a.waited += time.Since(start)
 	if !timer.Stop() && s.ctx.Err() == nil {
+		a.timedOut = true
 		return &timeoutError{status.Newf(codes.DeadlineExceeded, "no message within the AttemptTimeout of %v", s.timeout)}
 	}
 	return err
@@ -131,35 +161,57 @@ func (s *stream) latest() (*attempt, error) {
 	return s.current, s.current.err
 }
 
+func (s *stream) sentRequest() any {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.request
+}
+
+// check returns an attempt's error, made permanent if a retry is not safe.
+func (s *stream) check(reply any, seen evidence, err error) error {
+	req := s.sentRequest()
+	err = s.guard.checkApplied(s.ctx, req, seen, err)
+	switch _, copied := req.(proto.Message); {
+	case req != nil && !copied:
+		return s.guard.refuse(s.ctx, sharedRequest, seen, err)
+	case seen.spoils(reply):
+		return s.guard.refuse(s.ctx, spoiledReply, seen, err)
+	}
+	return err
+}
+
 // settle retries until receive succeeds, the first time that it is called. It
-// reports whether this was that time.
-func (s *stream) settle(receive func(grpc.ClientStream) error) (first bool) {
+// reports whether this was that time. reply is what receive decodes into, or nil.
+func (s *stream) settle(reply any, receive func(grpc.ClientStream) error) (first bool) {
 	s.settled.Do(func() {
 		first = true
 		opened, empty := true, false // the first attempt is already under way
 		s.end = do(s.ctx, s.policy, func(ctx context.Context) (trailer metadata.MD, _ error) {
 			if !opened {
-				s.open(ctx)
+				s.reopen(ctx, reply)
 			}
 			opened = false
 			a, err := s.latest()
 			if err != nil {
-				return nil, err
+				return nil, s.check(reply, evidence{}, err)
 			}
-			switch err = s.timed(a, func() error { return receive(a.ClientStream) }); err {
-			case nil:
+			err = s.timed(a, func() error { return receive(a.ClientStream) })
+			if err == nil {
 				return nil, nil
-			case io.EOF:
-				empty, err = true, nil
 			}
 			a.cancel()
-			if _, timedOut := err.(*timeoutError); !timedOut { // or the stream may not have ended yet
-				trailer = a.Trailer()
+			if err == io.EOF {
+				empty = true
+				return nil, nil
 			}
-			return trailer, err
+			seen := evidenceOf(a.ClientStream, err)
+			return seen.trailer, s.check(reply, seen, err)
 		})
-		if empty {
+		switch _, err := s.latest(); {
+		case empty:
 			s.end = io.EOF
+		case opened: // the context had ended, so the policy never looked at the first attempt
+			s.end = s.guard.checkApplied(s.ctx, s.sentRequest(), evidence{left: err == nil}, s.end)
 		}
 	})
 	return first
@@ -169,27 +221,33 @@ func (s *stream) SendMsg(m any) error {
 	if message, ok := m.(proto.Message); ok {
 		m = proto.Clone(message) // the caller may reuse it before a replay
 	}
+	s.mu.Lock()
+	s.request = m
+	s.mu.Unlock()
 	return s.record(func(cs grpc.ClientStream) error { return cs.SendMsg(m) })
 }
 
 func (s *stream) CloseSend() error { return s.record(grpc.ClientStream.CloseSend) }
 
 func (s *stream) RecvMsg(m any) error {
-	if s.settle(func(cs grpc.ClientStream) error { return cs.RecvMsg(m) }) || s.end != nil {
+	if s.settle(m, func(cs grpc.ClientStream) error { return cs.RecvMsg(m) }) || s.end != nil {
 		return s.end
 	}
 	a, _ := s.latest()
-	err := a.RecvMsg(m)
-	if err != nil {
+	s.end = a.RecvMsg(m)
+	if s.end != nil {
 		a.cancel()
 	}
-	return err
+	if s.end != nil && s.end != io.EOF {
+		s.end = s.guard.checkApplied(s.ctx, s.sentRequest(), evidenceOf(a.ClientStream, s.end), s.end)
+	}
+	return s.end
 }
 
 // Header follows gRPC: if the stream ended without headers it returns nil and no
 // error, and RecvMsg gives the status.
 func (s *stream) Header() (metadata.MD, error) {
-	s.settle(func(cs grpc.ClientStream) error {
+	s.settle(nil, func(cs grpc.ClientStream) error {
 		if header, err := cs.Header(); header != nil || err != nil {
 			return err
 		}

@@ -3,20 +3,15 @@ package retrygrpc_test
 import (
 	"context"
 	"io"
-	"net"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/grpc/test/bufconn"
-
-	"github.com/robustretry/retry/retrygrpc"
 )
 
 type replies = pb.TestService_StreamingOutputCallClient
@@ -80,9 +75,7 @@ func TestHeaders(t *testing.T) {
 		matches(t, err, errUnavailable)
 	})
 	t.Run("are nil if no attempt opens", func(t *testing.T) {
-		s := serve(t, answer)
-		s.stop()
-		stream := watch(t.Context(), s.client(t, quick()))
+		stream := watch(t.Context(), serve(t, answer).dial(t, append(intercepted(quick()), serverIsDown)...))
 		equal(t, "header and trailer", len(must(stream.Header()))+len(stream.Trailer()), 0)
 		_, err := stream.Recv()
 		equal(t, "code", status.Code(err), codes.Unavailable)
@@ -107,15 +100,9 @@ func TestOtherStreamsPassThrough(t *testing.T) {
 
 // inMemory connects to s without a socket, so that it works on virtual time.
 func inMemory(t *testing.T, s *service, timeout time.Duration) pb.TestServiceClient {
-	l, server, p := bufconn.Listen(1<<16), grpc.NewServer(), quick()
+	p := quick()
 	p.AttemptTimeout = timeout
-	pb.RegisterTestServiceServer(server, s)
-	go func() { _ = server.Serve(l) }()
-	conn := must(grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.DialContext(ctx) }),
-		grpc.WithStreamInterceptor(retrygrpc.StreamClientInterceptor(p))))
-	t.Cleanup(func() { _ = conn.Close(); server.Stop() })
-	return pb.NewTestServiceClient(conn)
+	return pb.NewTestServiceClient(s.inMemory(t, intercepted(p)...))
 }
 
 func TestAttemptTimeoutSparesASlowCallerAndASlowStream(t *testing.T) {

@@ -1,0 +1,51 @@
+package retrygrpc
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+// This file tells which calls are safe to repeat, when there is no Methods option.
+
+var readingWords = []string{"Get", "List", "BatchGet", "Search", "Read", "Watch"}
+
+// onlyReads reports whether the name of a method says that it changes nothing.
+func onlyReads(fullMethod string) bool {
+	name := fullMethod[strings.LastIndexByte(fullMethod, '/')+1:]
+	for _, word := range readingWords {
+		if rest, ok := strings.CutPrefix(name, word); ok {
+			return rest == "" || rest[0] < 'a' || rest[0] > 'z' // "Listen" is another word
+		}
+	}
+	return fullMethod == "/grpc.health.v1.Health/Check"
+}
+
+// declaredIdempotent reports whether a method's registered descriptor has an idempotency_level.
+func declaredIdempotent(fullMethod string) bool {
+	name := strings.ReplaceAll(strings.TrimPrefix(fullMethod, "/"), "/", ".")
+	descriptor, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
+	if err != nil {
+		return false
+	}
+	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)
+	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+}
+
+// hasRequestID reports whether req has a request_id, by which a server knows a repeat.
+func hasRequestID(req any) bool {
+	message, ok := req.(proto.Message)
+	if !ok {
+		return false
+	}
+	m := message.ProtoReflect()
+	field := m.Descriptor().Fields().ByName("request_id")
+	if field == nil || field.Cardinality() == protoreflect.Repeated || !m.Has(field) {
+		return false
+	}
+	// An optional field can be present and empty.
+	return !m.Get(field).Equal(m.NewField(field))
+}
