@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -34,9 +35,7 @@ func altered(h http.HandlerFunc, alters ...func(*httptest.ResponseRecorder)) htt
 		for _, alter := range alters {
 			alter(rec)
 		}
-		for name, values := range rec.Header() {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), rec.Header())
 		w.WriteHeader(rec.Code)
 		_ = http.NewResponseController(w).Flush() // or net/http might add a length
 		_, _ = w.Write(rec.Body.Bytes())
