@@ -11,6 +11,7 @@ import (
 
 	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/logtext"
 )
 
 // An Event tells [Policy.Observer] of a step in a call. A call sends an
@@ -73,7 +74,7 @@ func (c *call) report(ctx context.Context, r *retrier, kind EventKind, err error
 	case kind == EventGiveUp && r.logger().Enabled(ctx, slog.LevelError):
 		// A caller who cancels needs no log line. One whose deadline passed may.
 		if reason := err.(*Error).Reason; !errtree.Is(reason, context.Canceled) {
-			c.log(ctx, r, slog.LevelError, "giving up", slog.String("reason", reason.Error()))
+			c.log(ctx, r, slog.LevelError, "giving up", slog.String("reason", logtext.Clean(reason.Error())))
 		}
 	}
 	if r.Observer != nil {
@@ -97,7 +98,7 @@ func (c *call) log(ctx context.Context, r *retrier, level slog.Level, msg string
 	if limit := r.maxAttempts(); limit != Unlimited {
 		attrs = append(attrs, slog.Int("max_attempts", limit))
 	}
-	attrs = append(attrs, detail, slog.Any("error", c.Err), slog.String("error_type", errorType(c.Err)))
+	attrs = append(attrs, detail, logtext.Error(c.Err), slog.String("error_type", errorType(c.Err)))
 	r.logger().LogAttrs(ctx, level, msg, attrs...)
 }
 
