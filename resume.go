@@ -15,9 +15,11 @@ import (
 //
 // Any new byte is [Progress], so a source that moves forward is never given up on.
 // Only [io.EOF] from the source's Read is a clean end, and no other error of the
-// result matches io.EOF. The whole stream is one call to the budget and the observer.
+// result matches io.EOF. If a cut comes after the last byte, so that open fails with
+// HTTP's status 416, that is a clean end too. The whole stream is one call to the budget
+// and the observer.
 //
-// AttemptTimeout bounds each single wait, for open or for one Read, by cancelling
+// AttemptTimeout bounds each single wait, for open, one Read or Close, by cancelling
 // open's context and closing the source. It never counts the caller's time. Close,
 // from any goroutine, and the end of the context do the same at once. So the source
 // must allow Close during a Read.

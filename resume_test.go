@@ -320,3 +320,49 @@ func TestTheSourcesCloseErrorIsKept(t *testing.T) {
 	must(io.ReadAll(body))
 	equal(t, "error", body.Close(), errOther)
 }
+
+func TestAttemptTimeoutBoundsASourcesClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := instant(), time.Now()
+		p.AttemptTimeout = second
+		body := must(retry.WrapReader(func(_ ctxT, offset int64) (io.ReadCloser, error) {
+			if offset > 0 {
+				return io.NopCloser(bytes.NewReader([]byte("b"))), nil
+			}
+			cut := io.MultiReader(bytes.NewReader([]byte("a")), iotest.ErrReader(errFlaky))
+			return readCloser{cut.Read, func() { time.Sleep(time.Hour) }}, nil
+		}, p)(t.Context(), 0))
+		equal(t, "bytes", string(must(io.ReadAll(body))), "ab")
+		equal(t, "time", time.Since(start), second)
+		time.Sleep(time.Hour)
+	})
+}
+
+type rangeError struct {
+	StatusCode int
+	Header     map[string][]string
+}
+
+func (*rangeError) Error() string { return "range not satisfiable" }
+
+func TestACutAfterTheLastByteIsACleanEnd(t *testing.T) {
+	for _, tellsLength := range []bool{false, true} {
+		for size, clean := range map[int64]bool{4: true, 3: false} { // as the second request finds it
+			opened := false
+			body := must(retry.WrapReader(func(_ ctxT, offset int64) (io.ReadCloser, error) {
+				if opened && offset >= size {
+					err := &rangeError{StatusCode: 416}
+					if tellsLength {
+						err.Header = map[string][]string{"Content-Range": {fmt.Sprint("bytes */", size)}}
+					}
+					return nil, err
+				}
+				opened = true
+				return io.NopCloser(io.MultiReader(bytes.NewReader([]byte("data")[offset:]), iotest.ErrReader(errFlaky))), nil
+			}, instant())(t.Context(), 0))
+			got, err := io.ReadAll(body)
+			equal(t, "bytes", string(got), "data")
+			equal(t, fmt.Sprint("a clean end, with ", err), err == nil, clean)
+		}
+	}
+}

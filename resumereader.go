@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/response"
 )
@@ -26,6 +28,7 @@ type resumingReader struct {
 	mu     sync.Mutex // held during a Read; guards the rest
 	call   call
 	offset int64
+	opened bool  // there has been a source
 	moved  bool  // the source has given a byte
 	failed error // the source's error, if it came with bytes that were handed over first
 	end    error // what every further Read returns
@@ -36,14 +39,26 @@ type source struct {
 	io.Reader
 	*watch
 
-	body     io.Closer
-	closed   sync.Once
-	closeErr error
+	body    io.Closer
+	closing sync.Once
+	closed  chan struct{} // once body's Close has returned
+	err     error         // what it returned
 }
 
-func (s *source) close() error {
-	s.closed.Do(func() { s.closeErr = s.body.Close() })
-	return s.closeErr
+// close begins to close the body, on a goroutine of its own because Close may wait for a
+// peer that has gone silent.
+func (s *source) close() {
+	s.closing.Do(func() {
+		go func() {
+			defer close(s.closed)
+			defer func() {
+				if v := recover(); v != nil { // nobody could catch it here
+					s.err = fmt.Errorf("retry: the source's Close panicked: %v", v)
+				}
+			}()
+			s.err = s.body.Close()
+		}()
+	})
 }
 
 var errClosedReader = fmt.Errorf("retry: the reader is closed: %w", fs.ErrClosed)
@@ -53,32 +68,71 @@ func (s *resumingReader) connect(ctx context.Context) (_ struct{}, err error) {
 	w := newWatch(ctx, s.timeout)
 	w.start()
 	body, err := s.open(w.ctx, s.offset)
+	if err != nil && s.opened && s.endsHere(w.ctx, err) {
+		body, err = io.NopCloser(strings.NewReader("")), nil
+	}
 	switch {
 	case err == io.EOF: // bare, it would read as a clean end
 		err = fmt.Errorf("opening at byte %d: %w", s.offset, io.ErrUnexpectedEOF)
 	case err == nil && body == nil:
 		err = Permanent(errors.New("retry: open returned no reader and no error"))
 	case err == nil:
-		src := &source{Reader: body, watch: w, body: body}
-		context.AfterFunc(w.ctx, func() { _ = src.close() })
+		src := &source{Reader: body, watch: w, body: body, closed: make(chan struct{})}
+		context.AfterFunc(w.ctx, src.close)
 		s.source.Store(src)
-		s.moved = false
+		s.moved, s.opened = false, true
 	}
 	err = w.stop(err)
 	if err != nil {
 		w.release()
-		_ = s.closeSource()
+		_ = s.closeSource(s.ctx.Done())
 	}
 	return struct{}{}, err
 }
 
-func (s *resumingReader) closeSource() error {
+// endsHere reports whether a failure to open again proves that the caller has had every
+// byte. A cut may come after the last one, and HTTP then answers 416. So it does if the
+// data has shrunk, which is why the length must be known, or the byte before be there.
+func (s *resumingReader) endsHere(ctx context.Context, err error) bool {
+	const rangeNotSatisfiable = 416
+	said := clienterr.Read(err)
+	if said.Status != rangeNotSatisfiable || s.offset == 0 {
+		return false
+	}
+	if span, ok := response.ParseContentRange(strings.Join(said.Header["Content-Range"], "")); ok {
+		return span.Total == s.offset
+	}
+	last, err := s.open(ctx, s.offset-1)
+	if err != nil || last == nil {
+		return false
+	}
+	defer last.Close()
+	_, err = io.ReadFull(last, make([]byte, 1))
+	return err == nil
+}
+
+// closeSource closes the latest source. It waits for that as for any other step: within
+// the AttemptTimeout, and until stop is closed.
+func (s *resumingReader) closeSource(stop <-chan struct{}) error {
 	src := s.source.Load()
 	if src == nil {
 		return nil
 	}
 	defer src.cancel()
-	return src.close()
+	src.close()
+	var timeout <-chan time.Time
+	if s.timeout > 0 {
+		timeout = time.After(s.timeout)
+	}
+	select {
+	case <-src.closed:
+		return src.err
+	case <-timeout:
+		s.source.CompareAndSwap(src, nil) // so that nobody waits for it again
+		return fmt.Errorf("the source's Close did not return within the AttemptTimeout of %v: %w", s.timeout, context.DeadlineExceeded)
+	case <-stop:
+		return nil
+	}
 }
 
 // retry opens the source again after err, or else ends the stream.
@@ -112,7 +166,7 @@ func (s *resumingReader) Read(p []byte) (n int, err error) {
 			if s.failed != nil {
 				failure := withProgress(s.moved, s.failed)
 				s.failed = nil
-				_ = s.closeSource()
+				_ = s.closeSource(s.ctx.Done())
 				s.retry(failure)
 				continue
 			}
@@ -158,7 +212,7 @@ func (s *resumingReader) finish(end error) {
 		end = errClosedReader
 	}
 	s.end = end
-	_ = s.closeSource()
+	_ = s.closeSource(s.ctx.Done())
 	s.cancel(nil)
 }
 
@@ -166,7 +220,7 @@ func (s *resumingReader) finish(end error) {
 func (s *resumingReader) Close() error {
 	if !s.mu.TryLock() {
 		s.cancel(errClosedReader)
-		return s.closeSource()
+		return s.closeSource(nil)
 	}
 	defer s.mu.Unlock()
 	switch ended := s.ctx.Err(); {
@@ -177,5 +231,5 @@ func (s *resumingReader) Close() error {
 	default:
 		s.succeed(errClosedReader)
 	}
-	return s.closeSource() // closed by now; this is for its error
+	return s.closeSource(nil) // closed by now; this is for its error
 }
