@@ -3,9 +3,11 @@ package retry_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -52,6 +54,7 @@ func TestEveryItemIsAppliedExactlyOnce(t *testing.T) {
 
 func TestBatchRounds(t *testing.T) {
 	// A round has a letter for each result: ok, retryable, hinted or final. A "!" adds an error from send.
+	// A "v" is a success with a value.
 	outcomes := map[rune]error{'o': nil, 'r': errFlaky, 'h': retry.After(errFlaky, 9*second), 'f': errOther}
 	for name, c := range map[string]struct {
 		rounds, sent, delays, failed string
@@ -63,19 +66,24 @@ func TestBatchRounds(t *testing.T) {
 		"a success restarts the count":    {"rrr rrr orr rr ro r r", "abc abc abc bc bc b b", "1 2 4 8 10 10", "b", true},
 		"none succeeds":                   {"rrr rrf rr", "abc abc ab", "1 2", "abc", false},
 		"an error applies to each item":   {"! ooo! ooo", "abc abc abc", "1 2", "", false},
-		"unless the results tell more":    {"oro! o", "abc b", "1", "", false},
+		"and to each blank result":        {"oro! ooo", "abc abc", "1", "", false},
+		"but not to one with a value":     {"vro! oo", "abc bc", "1", "", false},
+		"unless no result shows it":       {"vvv! ooo", "abc abc", "1", "", false},
+		"a final failure stays final":     {"fov! o", "abc b", "1", "a", true},
+		"short results stand":             {"o! oo", "abc bc", "1", "", false},
+		"too many do not":                 {"oooo!", "abc", "", "abc", true},
 		"the wrong number of results":     {"oo", "abc", "", "abc", true},
 		"the wrong number, after success": {"orr o", "abc bc", "1", "bc", true},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			p := retry.Policy{MaxAttempts: 3, RetryIf: func(err error) bool { return err != errOther }, Jitter: retry.NoJitter, Logger: silent}
+			p := retry.Policy{MaxAttempts: 3, RetryIf: retry.Not(retry.Is(errOther)), Jitter: retry.NoJitter, Logger: silent}
 			events := record(&p)
 			var sent, delays []string
 			got, err := retry.WrapBatch(func(_ ctxT, items []byte) (out results, err error) {
 				round, fails := strings.CutSuffix(strings.Fields(c.rounds)[len(sent)], "!")
 				sent = append(sent, string(items))
 				for _, letter := range round {
-					out = append(out, retry.Result[int]{Err: outcomes[letter]})
+					out = append(out, retry.Result[int]{Err: outcomes[letter], Value: strings.Count(string(letter), "v")})
 				}
 				if fails {
 					err = errFlaky
@@ -152,4 +160,97 @@ func TestNestedBatchesDoNotMultiply(t *testing.T) {
 			equal(t, "the caller is told", respond(), true)
 		})
 	}
+}
+
+func TestAnErrorFromSendKeepsItsMarks(t *testing.T) {
+	for name, c := range map[string]struct {
+		err    error
+		sends  int
+		waited time.Duration
+	}{
+		"permanent":              {retry.Permanent(syscall.EPIPE), 1, 0},
+		"not retryable":          {errOther, 1, 0},
+		"a hint":                 {retry.After(syscall.EPIPE, 9*second), 2, 9 * second},
+		"a sum of the failures":  {errors.Join(syscall.ECONNRESET, errOther), 2, 100 * ms},
+		"such a sum with a hint": {retry.After(syscall.ECONNRESET, 9*second), 2, 9 * second},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p, sends, start := recommended(), 0, time.Now()
+			p.Jitter = retry.NoJitter
+			_, err := retry.WrapBatch(func(_ ctxT, items []int) (results, error) {
+				if sends++; sends == 1 {
+					return results{{Value: 1}, {Err: syscall.ECONNRESET}}, c.err
+				}
+				return make(results, len(items)), nil
+			}, p)(t.Context(), []int{1, 2})
+			equal(t, "sends", sends, c.sends)
+			equal(t, "waited", time.Since(start), c.waited)
+			equal(t, "the call has the error", errors.Is(err, c.err), c.sends == 1)
+		})
+	}
+}
+
+func TestNestedBatchesKeepTheirSuccesses(t *testing.T) {
+	got, _ := retry.WrapBatch(retry.WrapBatch(func(ctxT, []int) (results, error) {
+		return results{{}, {Err: retry.Permanent(errOther)}}, nil
+	}, instant()), instant())(t.Context(), []int{1, 2})
+	equal(t, "the item that succeeded", got[0].Err, nil)
+}
+
+type album struct {
+	Photos []*photo
+	Cover  io.Reader
+}
+
+type photo struct {
+	Album *album
+	Body  io.Reader
+}
+
+// sendAlbum sends n photos that point to their album. The first round stores only one.
+func sendAlbum(t *testing.T, n int, readCover bool) (allocated uint64, err error) {
+	a := &album{Cover: strings.NewReader("cover")}
+	for range n {
+		a.Photos = append(a.Photos, &photo{a, strings.NewReader("photo")})
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err = retry.WrapBatch(func(ctx ctxT, photos []*photo) (out results, _ error) {
+		for i, p := range photos {
+			equal(t, "a photo", string(must(io.ReadAll(p.Body))), "photo")
+			out = append(out, retry.Result[int]{Value: 1})
+			if i > 0 {
+				out[i].Err = failsOnce(ctx)
+			}
+		}
+		if readCover {
+			must(io.ReadAll(photos[0].Album.Cover))
+		}
+		return out, nil
+	}, instant())(t.Context(), a.Photos)
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc, err
+}
+
+func TestItemsThatPointToTheirParentCostLinearMemory(t *testing.T) {
+	small, err := sendAlbum(t, 50, false)
+	equal(t, "error", err, nil)
+	if large, _ := sendAlbum(t, 500, false); large > 20*small {
+		t.Errorf("ten times the items took %d times the memory", large/small)
+	}
+}
+
+func TestAReaderThatItemsShareIsNeverPutBack(t *testing.T) {
+	_, err := sendAlbum(t, 3, true)
+	equal(t, "in their parent", retry.IsPermanent(err), true)
+
+	shared := strings.NewReader("ab")
+	got, _ := retry.WrapBatch(func(ctx ctxT, parts []part) (out results, _ error) {
+		for _, p := range parts {
+			out = append(out, retry.Result[int]{Value: must(p.Content.Read(make([]byte, 1)))})
+		}
+		out[len(out)-1].Err = failsOnce(ctx)
+		return out, nil
+	}, instant())(t.Context(), []part{{shared}, {shared}})
+	equal(t, "in two items", retry.IsPermanent(got[1].Err), true)
 }

@@ -17,8 +17,8 @@
 // error; [WrapFunc] takes any other by reflection. [Do] and [DoVoid] make a
 // single call. The command retrygen wraps a whole client.
 //
-// A retry never gets what is left of a reader among the arguments: it gets the
-// whole of it, or there is no retry. [WrapInput] also finds the readers in a struct.
+// A retry gets the arguments that the first attempt got, readers included, or there
+// is no retry. [Wrap1] has the rules.
 //
 // # Work that resumes
 //

@@ -1,9 +1,12 @@
 package retry_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -107,4 +110,38 @@ func TestTheLogAndTheEventNameOneErrorType(t *testing.T) {
 		equal(t, "a retry's", (*events)[0].ErrorType(), "retry_test.throttled")
 		equal(t, "a success's", (*events)[1].ErrorType(), "")
 	}
+}
+
+func TestTheLogLeavesOutAURLsSecrets(t *testing.T) {
+	for text, want := range map[string]string{
+		`Get "https://host/key?X-Amz-Signature=secret": EOF`: `Get "https://host/key?…": EOF`,
+		`Get "https://host/key?a=1 2&b=\"secret": EOF`:       `Get "https://host/key?…": EOF`,
+		`GET https://host/a?token=secret: 503 and /b?secret`: `GET https://host/a?…: 503 and /b?…`,
+		`dial postgres://user:secret@host/db: refused`:       `dial postgres://…@host/db: refused`,
+		`Get "https://host?secret#secret": EOF`:              `Get "https://host?…": EOF`,
+		`is /tmp/x there? No, read/write failed`:             `is /tmp/x there? No, read/write failed`,
+	} {
+		var logs bytes.Buffer
+		p, failure := instant(), errors.New(text)
+		p.Logger = slog.New(slog.NewJSONHandler(&logs, nil))
+		_, err := retry.Do(t.Context(), p, play(failure).call)
+		equal(t, "the caller's error", gaveUp(t, err).Err, failure)
+		_ = retry.WrapVoid1(func(ctxT, io.Reader) error { return failure }, p)(t.Context(), io.MultiReader())
+		equal(t, "lines", strings.Count(logs.String(), "\n"), 5)
+		for line := range strings.Lines(logs.String()) {
+			var entry struct{ Error string }
+			equal(t, "JSON", json.Unmarshal([]byte(line), &entry), nil)
+			equal(t, "error", entry.Error, want)
+		}
+	}
+}
+
+func TestTheLogCutsALongErrorShort(t *testing.T) {
+	p := instant()
+	logs := logTo(&p)
+	_, _ = retry.Do(t.Context(), p, play(errors.New(strings.Repeat("é", 1<<20)), nil).call)
+	if logs.Len() > 4<<10 {
+		t.Errorf("the line has %d bytes", logs.Len())
+	}
+	mentions(t, logs.String(), "more bytes")
 }

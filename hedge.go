@@ -3,15 +3,20 @@ package retry
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"reflect"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/logtext"
 	"github.com/robustretry/retry/internal/serving"
 	"github.com/robustretry/retry/internal/signals"
+	"github.com/robustretry/retry/internal/stream"
 )
 
 // Hedging says when [Hedge] starts further attempts.
@@ -54,8 +59,9 @@ type Hedging[T any] struct {
 // running. If the caller's context ends, the call returns ctx.Err() at once.
 // Whatever error it returns carries the longest hint that any attempt got.
 //
-// On returning, a call cancels every attempt's context, the winner's too, so
-// the result must not depend on it. It does not wait for the losers.
+// On returning, a call cancels the losers' contexts and does not wait for them. It
+// cancels the winner's too, unless the result may still use it, as a channel, rows
+// or a body may. That context then lives until the caller's ends.
 //
 // A panic in an attempt is raised again in the caller, if the call has not yet
 // returned. Either way its stack is logged, to [slog.Default] if h has no
@@ -67,11 +73,12 @@ func Hedge[T any](f func(context.Context) (T, error), h Hedging[T]) func(context
 	mustPass(h.validate())
 	h.MaxAttempts = cmp.Or(h.MaxAttempts, 2)
 	h.Name = cmp.Or(h.Name, funcname.Of(funcname.Entry(f)))
+	mayOutlive := stream.LifetimeOf(reflect.TypeFor[T]()) != stream.Data
 	return func(ctx context.Context) (v T, err error) {
 		if err := ctx.Err(); err != nil {
 			return v, err
 		}
-		r := race[T]{Hedging: &h}
+		r := race[T]{Hedging: &h, mayOutlive: mayOutlive}
 		if h.Observer != nil {
 			r.began = clock()
 		}
@@ -96,7 +103,7 @@ func (h *Hedging[T]) validate() error {
 type outcome[T any] struct {
 	value    T
 	err      error
-	hedge    bool // it was not the first attempt
+	index    int  // of the attempt, from 0
 	returned bool // false after a panic or runtime.Goexit
 	panicked any
 }
@@ -104,11 +111,12 @@ type outcome[T any] struct {
 // A race is the state of one hedged call.
 type race[T any] struct {
 	*Hedging[T]
-	began    time.Duration // by clock; zero without an Observer
-	stop     error         // a failure whose server asked for no retry
-	hedgeWon bool
-	started  int           // attempts
-	hint     time.Duration // the longest that a failure has carried
+	mayOutlive bool          // a result may go on using its attempt's context
+	began      time.Duration // by clock; zero without an Observer
+	stop       error         // a failure whose server asked for no retry
+	hedgeWon   bool
+	started    int           // attempts
+	hint       time.Duration // the longest that a failure has carried
 }
 
 // run starts attempts until it has the outcome that the caller is to get.
@@ -120,7 +128,22 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 
 	// Unbuffered, so that each outcome has one owner: the call or its attempt.
 	outcomes := make(chan outcome[T])
-	go r.attempt(ctx, f, false, outcomes)
+	var cancels []context.CancelFunc // if each attempt needs a context of its own
+	defer func() {
+		for _, cancel := range cancels {
+			cancel()
+		}
+	}()
+	start := func() {
+		own := ctx
+		if r.mayOutlive {
+			var cancel context.CancelFunc
+			own, cancel = context.WithCancel(caller)
+			cancels = append(cancels, cancel)
+		}
+		go r.attempt(own, f, r.started, outcomes)
+	}
+	start()
 	r.started = 1
 	for failed := 0; ; {
 		select {
@@ -130,7 +153,7 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 			if r.started == r.MaxAttempts {
 				ticker.Stop()
 			} else if ctx.Err() == nil && r.mayHedge(ctx) && r.Budget.Withdraw() {
-				go r.attempt(ctx, f, true, outcomes)
+				start()
 				r.reportHedge(caller)
 				r.started++
 			}
@@ -145,8 +168,11 @@ func (r *race[T]) run(caller context.Context, f Func[T]) (zero T, err error) {
 			if o.err != nil {
 				r.noteFailure(o.err)
 			}
+			if o.err == nil && r.mayOutlive && stream.Outlives(valueOf(o.value)) {
+				cancels = slices.Delete(cancels, o.index, o.index+1)
+			}
 			if o.err == nil || IsPermanent(o.err) || failed == r.started {
-				r.hedgeWon = o.hedge
+				r.hedgeWon = o.index > 0
 				return o.value, o.err
 			}
 		}
@@ -216,12 +242,12 @@ func (slowAttempt) Error() string     { return "no answer yet" }
 func (slowAttempt) ErrorType() string { return "slow_attempt" }
 
 // attempt runs f and hands its outcome to the call, unless that has ended.
-func (h *Hedging[T]) attempt(ctx context.Context, f Func[T], hedge bool, outcomes chan<- outcome[T]) {
-	o := outcome[T]{hedge: hedge}
+func (h *Hedging[T]) attempt(ctx context.Context, f Func[T], index int, outcomes chan<- outcome[T]) {
+	o := outcome[T]{index: index}
 	defer func() {
 		o.panicked = recover()
 		if o.panicked != nil {
-			cmp.Or(h.Logger, slog.Default()).ErrorContext(ctx, "hedged attempt panicked", "name", h.Name, "panic", o.panicked, "stack", string(debug.Stack()))
+			cmp.Or(h.Logger, slog.Default()).ErrorContext(ctx, "hedged attempt panicked", "name", h.Name, "panic", logtext.Clean(fmt.Sprint(o.panicked)), "stack", string(debug.Stack()))
 		}
 		select {
 		case outcomes <- o:

@@ -2,10 +2,16 @@ package retry
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
+	keepable "github.com/robustretry/retry/internal/attempt"
+	"github.com/robustretry/retry/internal/clienterr"
+	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/response"
 	"github.com/robustretry/retry/internal/serving"
+	"github.com/robustretry/retry/internal/stream"
 )
 
 // loop takes the outcome of an attempt, and retries until an attempt succeeds or
@@ -73,6 +79,9 @@ func attempt[T any](ctx context.Context, r *retrier, f Func[T]) (T, error) {
 	if r.AttemptTimeout == 0 {
 		return f(ctx)
 	}
+	if r.result != stream.Data {
+		return attemptToKeep(ctx, r, f)
+	}
 	timed, cancel := context.WithTimeout(ctx, r.AttemptTimeout)
 	defer cancel()
 	v, err := f(timed)
@@ -80,6 +89,45 @@ func attempt[T any](ctx context.Context, r *retrier, f Func[T]) (T, error) {
 		err = nameTimeout(ctx, timed, err)
 	}
 	return v, err
+}
+
+// attemptToKeep is attempt for a result that may go on using its context.
+func attemptToKeep[T any](ctx context.Context, r *retrier, f Func[T]) (T, error) {
+	timed := keepable.New(ctx, r.AttemptTimeout, r.result == stream.Unknown)
+	kept := false
+	defer func() {
+		if !kept {
+			timed.Release()
+		}
+	}()
+	v, err := f(timed)
+	switch {
+	case err != nil && timed.Err() != nil && ctx.Err() == nil && !errtree.Is(err, context.DeadlineExceeded) && (errtree.Is(err, context.Canceled) || clienterr.Read(err).GRPC.Code != 0):
+		return v, &attemptTimeout{marker{err}}
+	case err != nil:
+		return v, nameTimeout(ctx, timed, err)
+	case !outlives(r, v):
+		return v, nil
+	}
+	kept = timed.Keep()
+	if !kept {
+		return v, tooLate(r.AttemptTimeout)
+	}
+	return v, nil
+}
+
+// tooLate is the error for a result that came after its context had ended, and so is
+// dead. It is permanent because the call succeeded, and a retry would apply it again.
+func tooLate(timeout time.Duration) error {
+	return Permanent(fmt.Errorf("the result came after the AttemptTimeout of %v had ended its context: %w", timeout, context.DeadlineExceeded))
+}
+
+// outlives reports whether a result may go on using the context of its attempt.
+func outlives[T any](r *retrier, v T) bool {
+	if r.result == stream.Data {
+		return false
+	}
+	return slices.ContainsFunc(valuesOf(v), stream.Outlives)
 }
 
 var epoch = time.Now()

@@ -97,10 +97,10 @@ func (*attemptTimeout) Is(target error) bool { return target == context.Deadline
 
 // nameTimeout marks err if it is such a status.
 func nameTimeout(caller, attempt context.Context, err error) error {
-	deadline, _ := attempt.Deadline()
+	deadline, timed := attempt.Deadline()
 	callers, _ := caller.Deadline()
 	// The clock is asked, because the server's reply may beat the context's timer.
-	if deadline.Equal(callers) || time.Now().Before(deadline) || errtree.Is(err, context.DeadlineExceeded) {
+	if !timed || deadline.Equal(callers) || time.Now().Before(deadline) || errtree.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	if clienterr.Read(err).GRPC.Code == clienterr.DeadlineExceeded {
@@ -158,7 +158,7 @@ func (m *marks) readForeign(err error) {
 // ours reports whether err is one of this package's wrappers.
 func ours(err error) bool {
 	switch err.(type) {
-	case *Error, *permanentError, *afterError, *attemptTimeout, *progressError, *seenProgress:
+	case *Error, *permanentError, *afterError, *attemptTimeout, *progressError, *seenProgress, *batchError:
 		return true
 	}
 	return false

@@ -40,9 +40,12 @@ type Policy struct {
 	// the call. It never interrupts an attempt. Zero means no limit.
 	MaxElapsed time.Duration
 
-	// AttemptTimeout is the deadline of each attempt's context. Zero means
-	// none. When it is set the context ends as the attempt returns, so the
-	// result must not depend on it, as rows, streams and response bodies do.
+	// AttemptTimeout ends an attempt's context after this long. Zero means never.
+	//
+	// The context also ends as the attempt returns, unless the result may still use
+	// it, as a channel, a function, rows, a body or a stream may. Then the timer stops,
+	// and the context lives until the caller's ends. Where the result's type is such a
+	// one, the context has no deadline of its own, which a server would go on enforcing.
 	AttemptTimeout time.Duration
 
 	// ResetAfter makes an attempt that lasted this long count as a first one:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/robustretry/retry/internal/funcname"
 	"github.com/robustretry/retry/internal/replay"
+	"github.com/robustretry/retry/internal/stream"
 )
 
 // Wrap returns f with retries under p. The result is safe for concurrent use,
@@ -31,23 +32,28 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 	return func(ctx context.Context) (T, error) { return run(ctx, r, f) }
 }
 
-// Wrap1 is [Wrap] for a function of one argument. Every attempt gets the same
-// argument, except that a retry never gets what is left of a reader.
+// Wrap1 is [Wrap] for a function of one argument. A retry gets what the first attempt
+// got, or there is no retry.
 //
-// A reader is an argument declared as an interface that includes [io.Reader] and
-// not [io.Writer]. If its value has ReadAt and Seek, each retry gets a reader of its
-// own from where the first attempt began. If it has only Seek, or the declared type
-// needs more than a section has, it is put back by seeking. If it cannot seek or has
-// been closed, there is no retry: the error is [Permanent], and a warning says why.
+// Plain data is passed again as it is, and costs nothing. Wrap1 takes care of the streams
+// in the argument, also behind pointers and in slices, maps and exported fields:
 //
-// An argument declared as *os.File, *bytes.Buffer or a writer may be an output, so
-// it is left to f. So are the fields of a struct; [WrapInput] looks into those.
+//   - A reader that has not moved is used again. One that has is replayed if it can seek,
+//     and ends where the successful attempt alone would have left it.
+//   - A writer, an *os.File, a *bytes.Buffer and a pointer to a slice or a map allow a
+//     retry only if they have not moved.
+//   - Any other stream allows none: a pipe, a connection, a decoder, a cursor, a channel,
+//     an iterator, or a reader that overrides the Read of a file that it embeds.
+//   - An interface such as any is judged by its value, after a failure.
+//
+// A failure that is not retried for one of these reasons comes back [Permanent], and a
+// warning says why. To take charge of a stream yourself, let f capture it in a closure.
 func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(context.Context, A) (T, error) {
 	r := mustBind(f, p)
-	if plans := readerPlans(replay.For, reflect.TypeFor[A]()); plans != nil {
-		return withReaders1(r, plans, f)
-	}
-	if r.fast() {
+	switch {
+	case r.arguments != replay.None:
+		return func(ctx context.Context, a A) (T, error) { return runWith(ctx, r, f, a) }
+	case r.fast():
 		return fast1(r, f)
 	}
 	return func(ctx context.Context, a A) (T, error) {
@@ -55,24 +61,19 @@ func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(conte
 	}
 }
 
-// WrapInput is [Wrap1] for an argument that may hold readers, as an SDK's input
-// holds a Body. It finds them as [WrapFunc] does, in slices and exported fields, and
-// a retry then gets a copy of the argument. If the type can hold none, a call costs
-// what it does through Wrap1. The code that retrygen writes uses it.
+// WrapInput is the same as [Wrap1].
 func WrapInput[A, T any](f func(context.Context, A) (T, error), p Policy) func(context.Context, A) (T, error) {
-	if plans := readerPlans(replay.Within, reflect.TypeFor[A]()); plans != nil {
-		return withReaders1(mustBind(f, p), plans, f)
-	}
 	return Wrap1(f, p)
 }
 
 // Wrap2 is [Wrap1] for a function of two arguments.
 func Wrap2[A, B, T any](f func(context.Context, A, B) (T, error), p Policy) func(context.Context, A, B) (T, error) {
 	r := mustBind(f, p)
-	if plans := readerPlans(replay.For, reflect.TypeFor[A](), reflect.TypeFor[B]()); plans != nil {
-		return withReaders2(r, plans, f)
-	}
-	if r.fast() {
+	switch {
+	case r.arguments != replay.None:
+		packed := func(ctx context.Context, in twoArgs[A, B]) (T, error) { return f(ctx, in.A, in.B) }
+		return func(ctx context.Context, a A, b B) (T, error) { return runWith(ctx, r, packed, twoArgs[A, B]{a, b}) }
+	case r.fast():
 		return fast2(r, f)
 	}
 	return func(ctx context.Context, a A, b B) (T, error) {
@@ -89,9 +90,9 @@ func WrapVoid(f func(context.Context) error, p Policy) func(context.Context) err
 // WrapVoid1 is [Wrap1] for a function that returns only an error.
 func WrapVoid1[A any](f func(context.Context, A) error, p Policy) func(context.Context, A) error {
 	r := mustBind(f, p)
-	if plans := readerPlans(replay.For, reflect.TypeFor[A]()); plans != nil {
-		call := withReaders1(r, plans, func(ctx context.Context, a A) (struct{}, error) { return struct{}{}, f(ctx, a) })
-		return func(ctx context.Context, a A) error { return errOf(call(ctx, a)) }
+	if r.arguments != replay.None {
+		valued := func(ctx context.Context, a A) (struct{}, error) { return struct{}{}, f(ctx, a) }
+		return func(ctx context.Context, a A) error { return errOf(runWith(ctx, r, valued, a)) }
 	}
 	return func(ctx context.Context, a A) error {
 		return runVoid(ctx, r, func(ctx context.Context) error { return f(ctx, a) })
@@ -101,9 +102,9 @@ func WrapVoid1[A any](f func(context.Context, A) error, p Policy) func(context.C
 // WrapVoid2 is [Wrap2] for a function that returns only an error.
 func WrapVoid2[A, B any](f func(context.Context, A, B) error, p Policy) func(context.Context, A, B) error {
 	r := mustBind(f, p)
-	if plans := readerPlans(replay.For, reflect.TypeFor[A](), reflect.TypeFor[B]()); plans != nil {
-		call := withReaders2(r, plans, func(ctx context.Context, a A, b B) (struct{}, error) { return struct{}{}, f(ctx, a, b) })
-		return func(ctx context.Context, a A, b B) error { return errOf(call(ctx, a, b)) }
+	if r.arguments != replay.None {
+		packed := func(ctx context.Context, in twoArgs[A, B]) (struct{}, error) { return struct{}{}, f(ctx, in.A, in.B) }
+		return func(ctx context.Context, a A, b B) error { return errOf(runWith(ctx, r, packed, twoArgs[A, B]{a, b})) }
 	}
 	return func(ctx context.Context, a A, b B) error {
 		return runVoid(ctx, r, func(ctx context.Context) error { return f(ctx, a, b) })
@@ -115,16 +116,19 @@ func errOf(_ struct{}, err error) error { return err }
 // Do calls f with retries under p, as Wrap(f, p)(ctx) would (see [Wrap]). But if f
 // is nil or p is invalid, it returns that error instead of panicking.
 func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)) (v T, err error) {
-	r := retrier{p, funcname.Entry(f)}
+	r := retrier{Policy: p, entry: funcname.Entry(f)}
 	if err := r.check(); err != nil {
 		return v, err
+	}
+	if r.AttemptTimeout > 0 {
+		r.result = stream.LifetimeOf(reflect.TypeFor[T]())
 	}
 	return run(ctx, &r, f)
 }
 
 // DoVoid is [Do] for a function that returns only an error.
 func DoVoid(ctx context.Context, p Policy, f func(context.Context) error) error {
-	r := retrier{p, funcname.Entry(f)}
+	r := retrier{Policy: p, entry: funcname.Entry(f)}
 	if err := r.check(); err != nil {
 		return err
 	}
@@ -135,14 +139,20 @@ func DoVoid(ctx context.Context, p Policy, f func(context.Context) error) error 
 type retrier struct {
 	Policy
 	entry uintptr // of the function's code; zero if it is nil
+
+	arguments replay.Need     // what the types of the function's arguments need
+	result    stream.Lifetime // of the types of its results
 }
 
 // mustBind binds p to f, and panics if either is invalid. Nothing changes the
 // result afterwards, so calls may share it.
 func mustBind[F any](f F, p Policy) *retrier {
-	r := &retrier{p, funcname.Entry(f)}
+	r := &retrier{Policy: p, entry: funcname.Entry(f)}
 	mustPass(r.check())
 	r.Name = r.name()
+	t := reflect.TypeOf(f)
+	r.arguments = replay.NeedOf(slices.Collect(t.Ins())[1:]...)
+	r.result = stream.LifetimeOf(slices.Collect(t.Outs())...)
 	return r
 }
 
@@ -162,65 +172,6 @@ func (r *retrier) name() string {
 		return r.Name
 	}
 	return funcname.Of(r.entry)
-}
-
-// WrapFunc is [Wrap] for any function whose first parameter is a
-// [context.Context] and whose last result is an error, variadic ones included.
-// It works by reflection, which allocates on each call; prefer a typed decorator
-// where one fits. It also panics if f is not such a function.
-//
-// It treats readers as [Wrap1] does, and also finds them in slices and in the
-// exported fields of a struct, such as an input's Body. A retry then gets a copy of
-// that struct. It does not look into an *http.Request.
-func WrapFunc[F any](f F, p Policy) F {
-	fn := reflect.ValueOf(f)
-	if fault := unwrappable(fn); fault != "" {
-		panic(fmt.Errorf("retry: WrapFunc cannot wrap %T: %s", f, fault))
-	}
-	r, t := mustBind(f, p), fn.Type()
-	invoke := fn.Call
-	if t.IsVariadic() {
-		invoke = fn.CallSlice
-	}
-	last := t.NumOut() - 1
-	call := func(ctx context.Context, args []reflect.Value) ([]reflect.Value, error) {
-		args[0] = reflect.ValueOf(ctx)
-		results := invoke(args)
-		return results, valueIn[error](results[last])
-	}
-	plans := readerPlans(replay.Within, slices.Collect(t.Ins())...)
-
-	return reflect.MakeFunc(t, func(args []reflect.Value) (results []reflect.Value) {
-		var err error
-		if ctx := valueIn[context.Context](args[0]); plans != nil {
-			results, err = runWithReaders(ctx, r, plans, args, call)
-		} else {
-			results, err = run(ctx, r, func(ctx context.Context) ([]reflect.Value, error) { return call(ctx, args) })
-		}
-		if results == nil { // f was never called
-			for out := range t.Outs() {
-				results = append(results, reflect.Zero(out))
-			}
-		}
-		if err != nil {
-			results[last] = reflect.ValueOf(err)
-		}
-		return results
-	}).Interface().(F)
-}
-
-// unwrappable says why fn cannot be wrapped, or returns "".
-func unwrappable(fn reflect.Value) string {
-	if fn.Kind() != reflect.Func {
-		return "it is not a function"
-	}
-	switch t := fn.Type(); {
-	case t.NumIn() == 0 || t.In(0) != reflect.TypeFor[context.Context]():
-		return "its first parameter must be a context.Context"
-	case t.NumOut() == 0 || t.Out(t.NumOut()-1) != reflect.TypeFor[error]():
-		return "its last result must be of type error"
-	}
-	return ""
 }
 
 // Func is the type of function that [Wrap] and [Hedge] take and return.

@@ -1,97 +1,81 @@
-// Package replay finds the readers in a function's argument, and gives each retry
-// what they held at first.
+// Package replay gives a retry the arguments that the first attempt got, or says why it
+// cannot.
+//
+// Before the first attempt, [Mark] notes where each stream in an argument stands. After
+// a failure, [Argument.Check] says whether all can be had again, and [Argument.Again]
+// returns the argument for the retry. After a retry, [Argument.Settle] leaves the
+// caller's values as that attempt alone would have left them.
 package replay
 
 import (
 	"io"
 	"reflect"
-	"slices"
+
+	"github.com/robustretry/retry/internal/stream"
 )
 
-// A Plan says where a type may hold readers. It is nil if the type can hold none.
-type Plan struct {
-	holds  map[reflect.Type]bool // the types that are a reader, or lead to one
-	pinned map[reflect.Type]bool // the structs among them that must not be copied
-}
+// A Need is how much care the arguments of some types need.
+type Need uint8
 
-var readerType, writerType = reflect.TypeFor[io.Reader](), reflect.TypeFor[io.Writer]()
+// The needs, from the least.
+const (
+	None         Need = iota // plain data
+	AfterFailure             // they hold interfaces, whose values Check looks at
+	Marking                  // they may hold streams, so Mark must come before the first attempt
+)
 
-// isReader is true for an interface that includes io.Reader and not io.Writer.
-// Anything that can be written may be an output.
-func isReader(t reflect.Type) bool {
-	return t.Kind() == reflect.Interface && t.Implements(readerType) && !t.Implements(writerType)
-}
-
-// For returns the plan for a type that is itself a reader.
-func For(t reflect.Type) *Plan {
-	if !isReader(t) {
-		return nil
-	}
-	return Within(t)
-}
-
-// Within is For, but it also looks through pointers, slices, maps and exported fields.
-func Within(t reflect.Type) *Plan {
-	// Types may hold each other, so find them all, and then work back from the readers.
-	holders := map[reflect.Type][]reflect.Type{t: nil}
-	var found []reflect.Type
-	for queue := []reflect.Type{t}; len(queue) > 0; queue = queue[1:] {
-		if isReader(queue[0]) {
-			found = append(found, queue[0])
-		}
-		for _, part := range parts(queue[0]) {
-			if _, known := holders[part]; !known {
-				queue = append(queue, part)
-			}
-			holders[part] = append(holders[part], queue[0])
+// NeedOf returns the greatest need among the types.
+func NeedOf(types ...reflect.Type) (need Need) {
+	for _, t := range types {
+		switch {
+		case holdsStream(t):
+			return Marking
+		case holdsUnknown(t):
+			need = AfterFailure
 		}
 	}
-	if len(found) == 0 {
-		return nil
-	}
-	p := &Plan{holds: map[reflect.Type]bool{}, pinned: map[reflect.Type]bool{}}
-	for ; len(found) > 0; found = found[1:] {
-		if t := found[0]; !p.holds[t] {
-			p.holds[t], p.pinned[t] = true, hasLock(t)
-			found = append(found, holders[t]...)
-		}
-	}
-	return p
+	return need
 }
 
-// parts returns the types inside t in which a reader counts.
-func parts(t reflect.Type) (types []reflect.Type) {
+var (
+	holdsStream  = stream.Search(func(t reflect.Type) bool { return stream.Is(t) || isFilled(t) })
+	holdsUnknown = stream.Search(func(t reflect.Type) bool { return isUnknown(t) || stream.Is(t) && t.Kind() == reflect.Interface })
+)
+
+// isFilled reports whether t points to a slice or a map, which a function may add to.
+func isFilled(t reflect.Type) bool {
+	return t.Kind() == reflect.Pointer && (t.Elem().Kind() == reflect.Slice || t.Elem().Kind() == reflect.Map)
+}
+
+var (
+	readerType   = reflect.TypeFor[io.Reader]()
+	writerType   = reflect.TypeFor[io.Writer]()
+	writerAtType = reflect.TypeFor[io.WriterAt]()
+	readerAtType = reflect.TypeFor[io.ReaderAt]()
+)
+
+// isUnknown reports whether t is an interface that says too little about its value.
+// Nothing that can be done through a Closer or a ReaderAt moves a stream.
+func isUnknown(t reflect.Type) bool {
+	return t.Kind() == reflect.Interface && !stream.Is(t) && !t.Implements(readerAtType) &&
+		t != reflect.TypeFor[io.Closer]() && t != reflect.TypeFor[error]()
+}
+
+// mayBeCopied is false for a type that holds a lock, an atomic value or a stream in its
+// own memory, as a struct with a strings.Builder does.
+func mayBeCopied(t reflect.Type) bool {
 	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return []reflect.Type{t.Elem()}
+	case reflect.Array:
+		return mayBeCopied(t.Elem())
 	case reflect.Struct:
-		// A request has its own rule, GetBody, and TLS's reader is a source of randomness.
-		if t.PkgPath() == "net/http" || t.PkgPath() == "crypto/tls" {
-			return nil
+		if t.PkgPath() == "sync" || t.PkgPath() == "sync/atomic" || stream.Is(t) && !stream.OnlyForwards(t) {
+			return false
 		}
 		for field := range t.Fields() {
-			if isVisible(field) {
-				types = append(types, field.Type)
+			if !mayBeCopied(field.Type) {
+				return false
 			}
 		}
 	}
-	return types
-}
-
-// isVisible is also true for an embedded struct, whose exported fields are promoted.
-func isVisible(field reflect.StructField) bool {
-	return field.IsExported() || field.Anonymous && field.Type.Kind() != reflect.Interface && hasFields(field.Type)
-}
-
-func hasFields(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct || t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct
-}
-
-// hasLock reports whether a copy of a t would hold a copy of a lock or an atomic value.
-func hasLock(t reflect.Type) bool {
-	if t.Kind() != reflect.Struct {
-		return false
-	}
-	return t.PkgPath() == "sync" || t.PkgPath() == "sync/atomic" ||
-		slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasLock(f.Type) })
+	return true
 }

@@ -1,175 +1,185 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"reflect"
+	"slices"
+
+	"github.com/robustretry/retry/internal/stream"
 )
 
-// An Argument is one argument of one call.
+// An Argument is all that one call was given, or one item of a batch.
 type Argument struct {
-	plan    *Plan
-	given   reflect.Value
-	sources []source // one for each slot that a copy of the argument would have
-	inPlace []source // those that can only be put back by seeking
-	copies  []copied // made for the latest retry
+	given   []reflect.Value
+	roots   []*node // of those that hold a stream, each with its index
+	sources []*source
+	tangled bool
+
+	watched []*source     // shared with other items of a batch, so never put back
+	common  *common       // nil outside a batch
+	copies  []copied      // made for the latest retry
+	trail   *stream.Trail // of the search in interfaces, if a batch shares one
 }
 
-// Mark notes where the readers in v stand. p may be nil.
-func (p *Plan) Mark(v reflect.Value) Argument {
-	a := Argument{plan: p, given: v}
-	if p != nil {
-		w := walk{Plan: p}
-		w.visit(v, false)
-		for _, slot := range w.slots {
-			a.sources = append(a.sources, newSource(slot, true))
-		}
-		a.inPlace = w.inPlace
+// Mark notes where the streams in the values stand. Each value must have the type that
+// it was declared with.
+func Mark(values []reflect.Value) *Argument {
+	a := find(values, nil)
+	for _, s := range a.sources {
+		s.mark()
 	}
 	return a
 }
 
-// Check returns the reason why a retry could not have a's readers whole, or nil.
-// It disturbs none of them.
+func find(values []reflect.Value, fence map[stream.Address]bool) *Argument {
+	a, w := &Argument{given: values}, walk{fence: fence}
+	for i, v := range values {
+		if root := w.visit(v, v.Type(), false); root != nil {
+			root.index = i
+			a.roots = append(a.roots, root)
+		}
+	}
+	a.sources, a.tangled = w.sources, w.tangled
+	return a
+}
+
+var errChanged = errors.New("an attempt has changed an argument that holds a reader or a writer")
+
+// Check returns the reason why a retry could not get what the first attempt got, or nil.
+// Call it right after a failure.
 func (a *Argument) Check() error {
-	for _, sources := range [...][]source{a.sources, a.inPlace} {
-		for i := range sources {
-			if err := sources[i].check(); err != nil {
-				return err
-			}
+	if err := a.checkShared(); err != nil {
+		return err
+	}
+	for _, root := range a.roots {
+		if !root.unchanged() {
+			return errChanged
+		}
+	}
+	for _, c := range a.copies {
+		if !sameContent(c.copy, c.given) {
+			return errChanged
+		}
+	}
+	for _, s := range a.sources {
+		if err := a.check(s); err != nil {
+			return err
+		}
+	}
+	trail := cmp.Or(a.trail, new(stream.Trail))
+	for _, v := range a.given {
+		if err := unmarked(v, false, trail); err != nil {
+			*trail = stream.Trail{} // what it has been through is not all clean
+			return err
 		}
 	}
 	return nil
 }
 
-// Again returns the argument for a retry. It is a copy if any reader is a fresh one.
-func (a *Argument) Again() (reflect.Value, error) {
-	err, needsCopy := a.Check(), false
-	for _, sources := range [...][]source{a.sources, a.inPlace} {
-		for _, s := range sources {
-			needsCopy = needsCopy || s.fresh != nil
-			if err == nil && s.fresh == nil && s.seeker != nil {
-				_, err = s.seeker.Seek(s.start, io.SeekStart)
-			}
-		}
+func (a *Argument) check(s *source) (err error) {
+	switch {
+	case !s.rewinds() || !a.mayReplace(s) && !a.maySeek(s):
+		return s.unmoved()
+	case s.inMemory != nil && a.mayReplace(s):
+		return nil // without a look at it, which would race with an attempt that still reads
 	}
-	if err != nil || !needsCopy {
-		return a.given, err
-	}
+	s.stopped, err = s.now()
+	return err
+}
 
-	again := reflect.New(a.given.Type()).Elem()
-	again.Set(a.given)
-	w := walk{Plan: a.plan, copying: true}
-	w.visit(again, false)
-	if len(w.slots) != len(a.sources) {
-		return a.given, errors.New("an attempt has changed the argument")
-	}
-	for i, s := range a.sources {
-		if s.fresh != nil {
-			w.slots[i].Set(reflect.ValueOf(s.fresh()))
+func (a *Argument) mayReplace(s *source) bool { return !s.nested || !a.tangled }
+
+// maySeek is false for one of several readers in a value that other calls may share,
+// because one of those calls may be reading it.
+func (a *Argument) maySeek(s *source) bool { return !s.nested || len(a.sources) == 1 }
+
+// Again returns the argument for a retry, after Check has passed and the wait is over.
+func (a *Argument) Again() ([]reflect.Value, error) {
+	a.copies = nil
+	for _, s := range a.sources {
+		if err := a.putBack(s); err != nil {
+			return nil, err
 		}
 	}
-	a.copies = w.copies
+	again := slices.Clone(a.given)
+	for _, root := range a.roots {
+		if v, changed := a.withTwins(root); changed {
+			again[root.index] = v.Convert(again[root.index].Type())
+		}
+	}
 	return again, nil
 }
 
-// CopyBack gives the caller's structs what a retry wrote to the exported fields of
-// their copies, since a function may return a result that way.
-func (a *Argument) CopyBack() {
+// putBack gives s a twin, or seeks it back, if it needs either.
+func (a *Argument) putBack(s *source) error {
+	s.dropTwin()
+	if !s.rewinds() {
+		return s.unmoved()
+	}
+	p, err := s.now()
+	if err != nil {
+		return err
+	}
+	// An SDK hands the file in its input to net/http, which may begin to read only after
+	// the attempt has returned. So such a file gets a twin even if it has not moved.
+	_, isFile := s.seeker.(*os.File)
+	if a.mayReplace(s) && (p != s.start || isFile && s.nested) {
+		s.twin = s.newTwin()
+	}
+	switch {
+	case s.twin != nil || p == s.start:
+		return nil
+	case !a.maySeek(s):
+		return s.unmoved()
+	case p != s.stopped:
+		return s.fault("is still being read by an earlier attempt")
+	}
+	_, err = s.seeker.Seek(s.start.offset, io.SeekStart)
+	return err
+}
+
+var errReadElsewhere = errors.New("a reader among the arguments has moved though the retry did not read it")
+
+// Settle follows a successful attempt. It moves each of the caller's readers to where its
+// twin stands, and passes on what the attempt wrote to a copy. An error means that the
+// caller's values are not as that attempt alone would have left them.
+func (a *Argument) Settle() (err error) {
+	for _, s := range a.sources {
+		if s.twin != nil {
+			err = cmp.Or(err, a.follow(s))
+		}
+	}
 	for _, c := range a.copies {
-		for field, value := range c.copy.Fields() {
-			original := c.original.FieldByIndex(field.Index)
-			if field.IsExported() && !a.plan.holds[field.Type] && field.Type.Kind() != reflect.Func && !reflect.DeepEqual(value.Interface(), original.Interface()) {
-				original.Set(value)
-			}
-		}
+		err = cmp.Or(err, c.passOn())
 	}
+	return err
 }
 
-// A walk visits the readers in one value, always in the same order.
-type walk struct {
-	*Plan
-	copying bool // replace each pointer and slice on the way with one to a copy
-
-	slots   []reflect.Value // the readers, in places that a copy could change
-	inPlace []source        // the others, unless the walk is copying
-	copies  []copied
-	seen    map[visited]reflect.Value // each pointer, and the one that replaces it
+func (a *Argument) follow(s *source) error {
+	offset, err := s.twin.Seek(0, io.SeekCurrent)
+	if errors.Is(err, fs.ErrClosed) {
+		_ = s.seeker.(*os.File).Close() // only a file's twin can be closed
+		return nil
+	}
+	p, err := s.where()
+	switch {
+	case err != nil || p.offset == offset:
+		return nil // an earlier attempt has closed it, as this one might have
+	case offset == s.start.offset && !a.maySeek(s):
+		return errReadElsewhere
+	}
+	_, err = s.seeker.Seek(offset, io.SeekStart)
+	return err
 }
 
-type copied struct{ original, copy reflect.Value }
-
-type visited struct {
-	pointer any
-	pinned  bool
-}
-
-// visit looks into v. pinned says that v lies where no copy is made: in a map, behind
-// an unexported pointer, or in a struct with a lock.
-func (w *walk) visit(v reflect.Value, pinned bool) {
-	if !w.holds[v.Type()] || pinned && w.copying {
-		return
-	}
-	switch v.Kind() {
-	case reflect.Interface:
-		if pinned {
-			w.inPlace = append(w.inPlace, newSource(v, false))
-		} else {
-			w.slots = append(w.slots, v)
-		}
-	case reflect.Struct:
-		w.visitStruct(v, pinned)
-	case reflect.Pointer:
-		w.visitPointer(v, pinned || w.pinned[v.Type().Elem()] || !v.CanInterface())
-	case reflect.Map:
-		for _, value := range v.Seq2() {
-			w.visit(value, true)
-		}
-	default: // a slice or an array
-		if v.Kind() == reflect.Slice && w.copying && v.Len() > 0 {
-			v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
-		}
-		for i := range v.Len() {
-			w.visit(v.Index(i), pinned)
-		}
-	}
-}
-
-func (w *walk) visitStruct(v reflect.Value, pinned bool) {
-	if v.Type() == reflect.TypeFor[io.LimitedReader]() { // its count is used up too
-		w.inPlace = append(w.inPlace, source{err: fmt.Errorf("an %v cannot seek", v.Type())})
-		return
-	}
-	for field, value := range v.Fields() {
-		if isVisible(field) {
-			w.visit(value, pinned)
-		}
-	}
-}
-
-func (w *walk) visitPointer(v reflect.Value, pinned bool) {
-	if v.IsNil() || pinned && w.copying {
-		return
-	}
-	key := visited{reflect.NewAt(v.Type().Elem(), v.UnsafePointer()).Interface(), pinned}
-	replacement, seen := w.seen[key]
-	if !seen {
-		replacement = v
-		if w.copying {
-			replacement = reflect.New(v.Type().Elem())
-			replacement.Elem().Set(v.Elem())
-			if v.Elem().Kind() == reflect.Struct {
-				w.copies = append(w.copies, copied{v.Elem(), replacement.Elem()})
-			}
-		}
-		if w.seen == nil {
-			w.seen = map[visited]reflect.Value{}
-		}
-		w.seen[key] = replacement
-		w.visit(replacement.Elem(), pinned)
-	}
-	if w.copying {
-		v.Set(replacement)
+// Close closes the files that Again opened. Skip it if a result may still be reading one,
+// which is then closed once nothing refers to it.
+func (a *Argument) Close() {
+	for _, s := range a.sources {
+		s.dropTwin()
 	}
 }

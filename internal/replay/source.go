@@ -2,107 +2,211 @@ package replay
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"reflect"
 	"strings"
+
+	"github.com/robustretry/retry/internal/stream"
 )
 
-// A source is one reader, and how to have it again.
+// A source is one stream in an argument, and where it stood before the first attempt.
 type source struct {
-	err    error // why it cannot be had again
-	seeker io.Seeker
-	start  int64
+	value reflect.Value
+	slots []reflect.Type // the types that it is declared as, one for each place that holds it
 
-	// fresh, if not nil, returns a reader that shares no offset with the first. That
-	// is safer than seeking, because the attempt before may still be reading.
-	fresh func() io.Reader
-	at    io.ReaderAt
+	// where returns the position. It is nil if nothing shows whether the stream has moved.
+	where func() (position, error)
+	start position
+
+	seeker   io.Seeker // nil if it cannot be put back
+	inMemory io.ReadSeeker
+	output   bool // it is declared as something that can be written to
+	nested   bool // it lies behind a pointer, a slice or a map, which other calls may share
+
+	stopped position      // where the latest failure left it, if it is to be put back by seeking
+	twin    io.ReadSeeker // what the latest retry got in its place, if anything
 }
 
-// newSource takes a value whose type is the one that the reader was declared with.
-// replaceable says that a retry can be given another reader in its place.
-func newSource(slot reflect.Value, replaceable bool) (s source) {
-	if isEmpty(slot) {
-		return s
-	}
-	reader, _ := reflect.TypeAssert[io.Reader](slot)
-	seeker, ok := reader.(io.Seeker)
-	if !ok {
-		return source{err: fmt.Errorf("a %T cannot seek", reader)}
-	}
-	s.seeker = seeker
-	s.start, s.err = seeker.Seek(0, io.SeekCurrent)
-	at, ok := reader.(io.ReaderAt)
-	if s.err != nil || !ok || !replaceable {
-		return s
-	}
+// A position has a size too where a write may leave the offset alone.
+type position struct{ offset, size int64 }
 
-	// These two keep their type, by which net/http and SDKs learn the length.
-	switch r := reader.(type) {
-	case *bytes.Reader:
-		s.fresh = copier(r)
-	case *strings.Reader:
-		s.fresh = copier(r)
-	default:
-		if size, ok := s.size(); ok {
-			s.fresh = sectioner(at, s.start, size)
-		}
+// newSource returns nil if v has no state that an attempt could change.
+func newSource(v reflect.Value) *source {
+	if name := v.Type().String(); name == "http.noBody" || name == "io.discard" {
+		return nil
 	}
-	if s.fresh != nil && reflect.TypeOf(s.fresh()).Implements(slot.Type()) {
-		s.at = at
-	} else {
-		s.fresh = nil
+	s := &source{value: v}
+	if !v.CanInterface() {
+		return s
+	}
+	switch x := v.Interface().(type) {
+	case *bytes.Buffer:
+		s.where = lengthOf(x)
+	case *strings.Builder:
+		s.where = lengthOf(x)
+	case io.Seeker:
+		if !stream.Embeds(v.Type()) { // or its Read and its Seek may be those of different types
+			s.seeker, s.where = x, offsetOf(x)
+		}
+	default:
+		if isFilled(v.Type()) && !stream.Is(v.Type()) {
+			s.where = lengthOf(v.Elem())
+		}
 	}
 	return s
 }
 
-func copier[R any, P interface {
-	*R
-	io.Reader
-}](r P) func() io.Reader {
-	saved := *r
-	return func() io.Reader { return P(new(saved)) }
+// lengthOf is for the types whose Len we know. Others mean by it their whole size.
+func lengthOf(x interface{ Len() int }) func() (position, error) {
+	return func() (position, error) { return position{offset: int64(x.Len())}, nil }
 }
 
-// isEmpty reports whether a reader has nothing that an attempt could use up.
-func isEmpty(reader reflect.Value) bool {
-	if reader.IsNil() {
-		return true
+func offsetOf(x io.Seeker) func() (position, error) {
+	return func() (p position, err error) {
+		if own := clone(x); own != nil { // even this Seek writes, and other calls may share x
+			p.offset, err = own.Seek(0, io.SeekCurrent)
+			return p, err
+		}
+		p.offset, err = x.Seek(0, io.SeekCurrent)
+		if file, ok := x.(interface{ Stat() (fs.FileInfo, error) }); ok && err == nil {
+			if info, err := file.Stat(); err == nil {
+				p.size = info.Size()
+			}
+		}
+		return p, err
 	}
-	v := reader.Elem()
-	return v.Kind() == reflect.Pointer && v.IsNil() || v.Type().String() == "http.noBody"
 }
 
-// size is asked before the first attempt, because it may have to seek, which would
-// disturb an attempt. It avoids that where it can, since others may share the reader.
-func (s *source) size() (size int64, ok bool) {
-	switch r := s.seeker.(type) {
-	case interface{ Size() int64 }:
-		return r.Size(), true
-	case interface{ Stat() (fs.FileInfo, error) }:
-		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			return info.Size(), true
+// declaredAs records one place that holds s.
+func (s *source) declaredAs(t reflect.Type) {
+	s.slots = append(s.slots, t)
+	s.output = s.output || t.Implements(writerType)
+	if t.Implements(writerAtType) && !t.Implements(writerType) {
+		s.where = nil // WriteAt moves no offset
+	}
+}
+
+// mark notes where s stands.
+func (s *source) mark() {
+	if s.where == nil {
+		return
+	}
+	var err error
+	s.start, err = s.where()
+	if err != nil { // a pipe or a terminal
+		s.where = nil
+	}
+	s.inMemory = clone(s.value.Interface())
+}
+
+// clone returns a reader of the same type as r that stands where r does, or nil.
+func clone(r any) io.ReadSeeker {
+	switch r := r.(type) {
+	case *bytes.Reader:
+		return new(*r)
+	case *strings.Reader:
+		return new(*r)
+	case *io.SectionReader:
+		return new(*r)
+	}
+	return nil
+}
+
+// now returns where s stands, or the reason why that is not known.
+func (s *source) now() (position, error) {
+	if s.where == nil {
+		return position{}, s.fault("cannot be read again or taken back, and may have been used")
+	}
+	p, err := s.where()
+	if err != nil {
+		return p, s.fault("cannot be read again: " + err.Error())
+	}
+	return p, nil
+}
+
+// unmoved returns an error unless s is certainly where it started.
+func (s *source) unmoved() error {
+	p, err := s.now()
+	if err == nil && p != s.start {
+		return s.fault("has been used, and cannot be read again or taken back")
+	}
+	return err
+}
+
+func (s *source) fault(what string) error {
+	return fmt.Errorf("the %v among the arguments %s", s.value.Type(), what)
+}
+
+// rewinds reports whether s is a reader that can be had again after it has moved.
+func (s *source) rewinds() bool {
+	return s.where != nil && s.seeker != nil && !s.output && s.value.Type().Implements(readerType)
+}
+
+// newTwin returns a reader of the same bytes with an offset of its own, or nil. That is
+// safer than seeking, because an earlier attempt may still be reading s.
+func (s *source) newTwin() io.ReadSeeker {
+	if s.inMemory != nil {
+		return clone(s.inMemory)
+	}
+	var twin io.ReadSeeker
+	if file := s.reopen(); file != nil {
+		twin = file
+	} else {
+		twin = s.section()
+	}
+	if twin == nil {
+		return nil
+	}
+	_, _ = twin.Seek(s.start.offset, io.SeekStart) // fails only below zero
+	return twin
+}
+
+// reopen returns a second handle of a file, so that a retry still gets an *os.File.
+func (s *source) reopen() *os.File {
+	file, ok := s.seeker.(*os.File)
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	again, err := os.Open(file.Name())
+	if err != nil {
+		return nil
+	}
+	if found, err := again.Stat(); err != nil || !os.SameFile(info, found) {
+		_ = again.Close()
+		return nil
+	}
+	return again
+}
+
+// section returns a reader over the whole of s, so that an offset means what it did to
+// the first attempt. It returns nil if some place that holds s could not hold that.
+func (s *source) section() io.ReadSeeker {
+	at, ok := s.seeker.(io.ReaderAt)
+	size := s.start.size
+	if sized, ok := s.seeker.(interface{ Size() int64 }); ok {
+		size = sized.Size()
+	}
+	if !ok || size == 0 { // the files in /proc claim to be empty
+		return nil
+	}
+	section := io.NewSectionReader(at, 0, size)
+	var twin io.ReadSeeker = section
+	if file, ok := at.(named); ok {
+		twin = namedSection{section, file}
+	}
+	for _, slot := range s.slots {
+		if !reflect.TypeOf(twin).AssignableTo(slot) {
+			return nil
 		}
 	}
-	size, err := s.seeker.Seek(0, io.SeekEnd)
-	_, s.err = s.seeker.Seek(s.start, io.SeekStart)
-	return size, err == nil && size > 0 // the files in /proc claim to be empty
-}
-
-// sectioner's readers span the whole source and stand at start, so that an offset
-// means what it did to the first attempt.
-func sectioner(at io.ReaderAt, start, size int64) func() io.Reader {
-	return func() io.Reader {
-		section := io.NewSectionReader(at, 0, size)
-		_, _ = section.Seek(start, io.SeekStart) // fails only below zero
-		if file, ok := at.(named); ok {
-			return namedSection{section, file}
-		}
-		return section
-	}
+	return twin
 }
 
 type named interface{ Name() string }
@@ -113,18 +217,10 @@ type namedSection struct {
 	named
 }
 
-// check also fails once the reader has been closed.
-func (s *source) check() error {
-	switch {
-	case s.err != nil || s.seeker == nil:
-		return s.err
-	case s.at != nil:
-		if _, err := s.at.ReadAt(make([]byte, 1), s.start); !errors.Is(err, io.EOF) {
-			return err
-		}
-		return nil
-	default:
-		_, err := s.seeker.Seek(0, io.SeekCurrent)
-		return err
+// dropTwin lets go of the reader that the latest retry got.
+func (s *source) dropTwin() {
+	if file, ok := s.twin.(*os.File); ok {
+		_ = file.Close()
 	}
+	s.twin = nil
 }

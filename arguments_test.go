@@ -84,6 +84,7 @@ func TestAReaderThatIsUsedUpEndsTheCall(t *testing.T) {
 	logs := logTo(&p)
 	for name, upload := range uploaders(func(_ ctxT, r io.Reader) (int, error) {
 		if calls++; r != nil {
+			_, _ = r.Read(make([]byte, 1))
 			if file, ok := r.(*os.File); ok {
 				_ = file.Close()
 			}
@@ -147,7 +148,7 @@ func TestADeclaredTypeThatASectionDoesNotFitIsSoughtBack(t *testing.T) {
 	equal(t, "stored", s.stored, "all of it")
 }
 
-func TestWhatMayBeAnOutputIsLeftToTheFunction(t *testing.T) {
+func TestWhatMayBeAnOutputIsRetriedIfItHasNotMoved(t *testing.T) {
 	ctx, buffer := t.Context(), new(bytes.Buffer)
 	for _, err := range []error{
 		retry.WrapVoid1(func(ctxT, *bytes.Buffer) error { return errFlaky }, instant())(ctx, buffer),
@@ -205,6 +206,6 @@ func TestReadersInEveryShapeOfArgument(t *testing.T) {
 	}), "data")
 
 	job := &input{Body: data()}
-	readTwice(t, job, func(in *input) io.Reader { in.Key += "+"; return in.Body })
-	equal(t, "what the attempts wrote", job.Key, "++")
+	equal(t, "a struct that an attempt changes", readTwice(t, job, func(in *input) io.Reader { in.Key += "+"; return in.Body }), "refused")
+	equal(t, "what the attempt wrote", job.Key, "+")
 }

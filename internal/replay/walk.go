@@ -1,0 +1,172 @@
+package replay
+
+import (
+	"reflect"
+
+	"github.com/robustretry/retry/internal/stream"
+)
+
+// A node is a value on the way from an argument to a stream, or that stream.
+type node struct {
+	value reflect.Value // as it was before the first attempt
+	index int           // in the struct, slice or array that holds it
+	key   reflect.Value // in the map that holds it
+
+	source *source // if it is a stream
+	parts  []*node
+
+	before reflect.Value // a shallow copy of what a pointer, a slice or a map referred to
+}
+
+// A walk finds the streams that some values are declared to hold.
+type walk struct {
+	sources   []*source
+	byAddress map[stream.Address]*source
+	trail     stream.Trail
+
+	twice   map[stream.Address]bool // what it came to more than once
+	fence   map[stream.Address]bool // what it is not to enter
+	tangled bool                    // a copy of the values would not behave as they do
+}
+
+// visit returns nil if v holds no stream. slot is the type that v is declared as.
+func (w *walk) visit(v reflect.Value, slot reflect.Type, nested bool) *node {
+	t := v.Type()
+	switch {
+	case stream.IsNil(v) || !holdsStream(t):
+		return nil
+	case t.Kind() != reflect.Interface && stream.Is(t) && !stream.OnlyForwards(t):
+		return w.found(v, slot, nested)
+	case stream.Refers(v) && nested && w.fence[stream.AddressOf(v)]:
+		return nil
+	case !w.trail.Enter(v):
+		w.cameTwice(v)
+		return nil
+	}
+
+	n := &node{value: v}
+	if stream.Refers(v) {
+		n.value = frozen(v)
+	}
+	if isFilled(t) {
+		n.parts = append(n.parts, w.found(v, slot, nested))
+	}
+	stream.Parts(v, func(index int, key, part reflect.Value) {
+		declared := part.Type()
+		if t.Kind() == reflect.Interface {
+			declared = t
+		}
+		if found := w.visit(part, declared, nested || stream.Refers(v)); found != nil {
+			found.index, found.key = index, key
+			n.parts = append(n.parts, found)
+		}
+	})
+	if len(n.parts) == 0 {
+		return nil
+	}
+	switch {
+	case !stream.Refers(v):
+	case v.CanInterface() && mayBeCopied(t.Elem()):
+		n.before = shallowCopy(v)
+	default:
+		w.tangled = true
+	}
+	return n
+}
+
+func (w *walk) cameTwice(v reflect.Value) {
+	if v.Kind() == reflect.Slice && v.Len() == 0 {
+		return
+	}
+	if w.twice == nil {
+		w.twice = map[stream.Address]bool{}
+	}
+	w.twice[stream.AddressOf(v)], w.tangled = true, true
+}
+
+// found records a stream. One that several places hold is one source.
+func (w *walk) found(v reflect.Value, slot reflect.Type, nested bool) *node {
+	if v.Kind() == reflect.Struct && v.CanAddr() { // such as a strings.Builder in a field
+		v = v.Addr()
+		slot = v.Type()
+	}
+	v = frozen(v)
+	var s *source
+	if v.Kind() == reflect.Pointer {
+		s = w.byAddress[stream.AddressOf(v)]
+	}
+	if s == nil {
+		s = newSource(v)
+		if s == nil {
+			return nil
+		}
+		w.add(s)
+	}
+	s.declaredAs(slot)
+	s.nested = s.nested || nested
+	return &node{value: v, source: s}
+}
+
+func (w *walk) add(s *source) {
+	w.sources = append(w.sources, s)
+	if s.value.Kind() != reflect.Pointer {
+		return
+	}
+	if w.byAddress == nil {
+		w.byAddress = map[stream.Address]*source{}
+	}
+	w.byAddress[stream.AddressOf(s.value)] = s
+}
+
+// frozen returns v's present value, which stays the same if the variable is assigned to.
+func frozen(v reflect.Value) reflect.Value {
+	if v.CanAddr() && v.CanInterface() {
+		return reflect.ValueOf(v.Interface())
+	}
+	return v
+}
+
+// unmarked returns an error if an interface in v hides a stream that may have been used.
+// Nothing was noted about such a stream, so only one that stands at its very start is safe.
+func unmarked(v reflect.Value, hidden bool, trail *stream.Trail) (err error) {
+	t := v.Type()
+	switch {
+	case stream.IsNil(v) || !holdsUnknown(t) && (!hidden || !holdsStream(t)):
+		return nil
+	case t.Kind() == reflect.Interface:
+		if !isUnknown(t) && !stream.Is(t) {
+			return nil
+		}
+		hidden = hidden || isUnknown(t)
+	case stream.Is(t) && !stream.OnlyForwards(t):
+		if hidden {
+			return atItsStart(v)
+		}
+		return nil
+	case !trail.Enter(v):
+		return nil
+	}
+	stream.Parts(v, func(_ int, _, part reflect.Value) {
+		switch {
+		case err != nil:
+		case isUnknown(t) && isFilled(part.Type()) && !part.IsNil():
+			err = atItsStart(part)
+		default:
+			err = unmarked(part, hidden, trail)
+		}
+	})
+	return err
+}
+
+func atItsStart(v reflect.Value) error {
+	s := newSource(v)
+	if s == nil {
+		return nil
+	}
+	p, err := s.now()
+	drained := s.seeker == nil && v.Type().Implements(readerType) // an empty buffer may have been full
+	if err == nil && (p.offset != 0 || drained) {
+		return s.fault("is hidden in an interface, and may have been used")
+	}
+	return err
+}
