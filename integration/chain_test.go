@@ -160,7 +160,11 @@ func build(t *testing.T, hops [5]hop, arrange func(i int, l *link), bottom work)
 		arrange(i, &l)
 		bottom = hops[i](t, l, bottom)
 	}
-	return bottom
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute) // whose end reaches every hop
+		defer cancel()
+		return bottom(ctx)
+	}
 }
 
 // atTheBottom returns the requests that one call sends to a dead service.

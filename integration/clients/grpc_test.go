@@ -55,9 +55,18 @@ func (s *grpcService) client(t *testing.T, opts ...grpc.DialOption) pb.TestServi
 }
 
 func dial(t *testing.T, addr string, opts ...grpc.DialOption) pb.TestServiceClient {
-	conn := must(grpc.NewClient(addr, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
+	conn := must(grpc.NewClient(addr, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(dialForAMinute))...))
 	t.Cleanup(func() { _ = conn.Close() })
 	return pb.NewTestServiceClient(conn)
+}
+
+// dialForAMinute dials a connection whose reads and writes fail after a minute.
+func dialForAMinute(ctx context.Context, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.SetDeadline(time.Now().Add(time.Minute))
 }
 
 func failWith(code codes.Code) call {
@@ -112,8 +121,8 @@ func TestAResetStreamIsRetryableThroughOtherHTTP2Clients(t *testing.T) {
 	err := errOf(dial(t, s.Listener.Addr().String()).UnaryCall(t.Context(), new(pb.SimpleRequest)))
 	want(t, err.Error(), retry.IsRetryable(err) && retrygrpc.IsRetryable(err), true)
 
-	transport := &http2.Transport{AllowHTTP: true, DialTLSContext: func(_ context.Context, network, addr string, _ *tls.Config) (net.Conn, error) { //nolint:staticcheck // programs still use it
-		return net.Dial(network, addr)
+	transport := &http2.Transport{AllowHTTP: true, DialTLSContext: func(ctx context.Context, _, addr string, _ *tls.Config) (net.Conn, error) { //nolint:staticcheck // programs still use it
+		return dialForAMinute(ctx, addr)
 	}}
 
 	err = errOf((&http.Client{Transport: transport}).Get(s.URL))

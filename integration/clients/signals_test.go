@@ -22,7 +22,9 @@ func TestOpenAIsOwnRetriesObeyTheSignal(t *testing.T) {
 			_ = retry.DoVoid(r.Context(), recommended(), func(context.Context) error { return failure })
 			reply(503, "{}", "Retry-After-Ms", "1")(w, r)
 		})).ServeHTTP)
-		_, _ = newOpenAI(s.URL, true).Models.Get(t.Context(), "model")
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		_, _ = newOpenAI(s.URL, true).Models.Get(ctx, "model")
+		cancel()
 		want(t, "requests", s.requests.Load(), requests)
 	}
 }
@@ -45,7 +47,9 @@ func TestTheCountDoesNotBreakASignedRequest(t *testing.T) {
 		want(t, "count", r.Header.Get("Retry-Count"), "1")
 		w.WriteHeader(http.StatusNoContent)
 	})
-	_, err := newS3(s.URL, false).DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new("bucket"), Key: new("key")}, func(o *s3.Options) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err := newS3(s.URL, false).DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: new("bucket"), Key: new("key")}, func(o *s3.Options) {
 		o.HTTPClient = retryhttp.NewClient(recommended())
 	})
 	want(t, "error", err, nil)
