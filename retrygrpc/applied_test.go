@@ -26,8 +26,8 @@ const charge = "/billing.Billing/Charge"
 
 // losing serves a first call by applying it and losing the connection, and answers the rest.
 func losing(t *testing.T, before ...step) *service {
-	s := serve(t)
-	s.steps = append(before, func(ctx context.Context, _ func()) error { s.drop(); return stall(ctx, nil) }, answer)
+	s := serve(t, before...)
+	s.steps = append(s.steps, func(ctx context.Context, _ func()) error { s.drop(); return stall(ctx, nil) }, answer)
 	return s
 }
 

@@ -46,7 +46,7 @@ func (g guard) repeatable(req any) bool {
 // checkApplied returns an attempt's error, made permanent if a repeat could apply the
 // call twice. It does so even where this policy would not retry, since an outer one may.
 func (g guard) checkApplied(ctx context.Context, req any, seen evidence, err error) error {
-	if !seen.mayBeApplied(err) || g.repeatable(req) {
+	if !seen.mayBeApplied(err) || g.repeatable(req) || isMarkedApplied(err) {
 		return err
 	}
 	// The deadline may be the AttemptTimeout of an outer policy.

@@ -206,7 +206,14 @@ func FuzzPushback(f *testing.F) {
 }
 
 func TestAFirstTryAllocatesOnce(t *testing.T) {
-	ctx, intercept := t.Context(), retrygrpc.UnaryClientInterceptor(retry.Recommended())
+	ctx, opts := t.Context(), []grpc.CallOption{grpc.StaticMethod()} // as generated clients pass
 	invoke := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }
-	equal(t, "allocations", testing.AllocsPerRun(100, func() { _ = intercept(ctx, "/m", nil, nil, nil, invoke) }), 1)
+	for name, methods := range map[string]func(string) bool{
+		"by default": nil,
+		"accepted":   func(string) bool { return true },
+		"rejected":   func(string) bool { return false },
+	} {
+		intercept := retrygrpc.UnaryClientInterceptor(retry.Recommended(), retrygrpc.Methods(methods))
+		equal(t, name, testing.AllocsPerRun(100, func() { _ = intercept(ctx, "/m", nil, nil, nil, invoke, opts...) }), 1)
+	}
 }
