@@ -142,6 +142,8 @@ func TestTheDocumentedSetUpGetsThroughAQuickRestart(t *testing.T) {
 		without := lostInARestart(t, append(intercepted(recommended()), redialing(grpcsRedial))...)
 		plain := lostInARestart(t, redialing(grpcsRedial))
 		t.Logf("lost %d with the documented redial, %d with gRPC's, and %d with gRPC's and no retries", with, without, plain)
-		equal(t, "at most 25 lost with it, and over 300 without", with <= 25 && without > 300, true)
+		// grpc-go's jitter cannot be seeded. At worst it dials 100 ms after the server
+		// is back, and 100 calls have begun by then.
+		equal(t, "at most 110 lost with it, and over 300 without", with <= 110 && without > 300, true)
 	})
 }
