@@ -63,6 +63,25 @@ func TestAnS3DownloadResumes(t *testing.T) {
 	}
 }
 
+func TestAnS3DownloadThatIsCutAfterItsLastByteEndsCleanly(t *testing.T) {
+	client := newS3(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, upload) // in chunks, so the client cannot know that this is all
+		w.(http.Flusher).Flush()
+		hangUp(w, r)
+	}, func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "key", time.Time{}, strings.NewReader(upload))
+	}).URL, false)
+	got, err := io.ReadAll(must(retry.WrapReader(func(ctx context.Context, offset int64) (io.ReadCloser, error) {
+		object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: new("bucket"), Key: new("key"), Range: new(fmt.Sprintf("bytes=%d-", offset))})
+		if err != nil {
+			return nil, err
+		}
+		return object.Body, nil
+	}, recommended())(t.Context(), 0)))
+	want(t, "error", err, nil)
+	want(t, "bytes", string(got) == upload, true)
+}
+
 // inOrder checks that items are the numbers from 1 to n, and calls each after each.
 func inOrder(t *testing.T, items iter.Seq2[int, error], n int, each func(int)) {
 	last := 0

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"os"
@@ -31,6 +32,18 @@ func storing(stored *atomic.Pointer[string]) http.HandlerFunc {
 	}
 }
 
+type putFunc = func(context.Context, *s3.PutObjectInput) (*s3.PutObjectOutput, error)
+
+func putTo(url string) putFunc {
+	return func(ctx context.Context, in *s3.PutObjectInput) (*s3.PutObjectOutput, error) {
+		return newS3(url, false).PutObject(ctx, in)
+	}
+}
+
+func inputOf(body io.Reader) *s3.PutObjectInput {
+	return &s3.PutObjectInput{Bucket: new("bucket"), Key: new("key"), Body: body}
+}
+
 func TestAnUploadArrivesWholeOrFails(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "upload.txt")
 	want(t, "error", os.WriteFile(name, []byte(upload), 0o600), nil)
@@ -40,6 +53,34 @@ func TestAnUploadArrivesWholeOrFails(t *testing.T) {
 			client := newS3(url, false)
 			putObject := retry.WrapFunc(client.PutObject, retry.Recommended())
 			return errOf(putObject(ctx, &s3.PutObjectInput{Bucket: new("bucket"), Key: new("key"), Body: body}))
+		},
+		"through Wrap1": func(url string, body io.Reader) error {
+			return errOf(retry.Wrap1(putTo(url), recommended())(ctx, inputOf(body)))
+		},
+		"through WrapInput": func(url string, body io.Reader) error {
+			return errOf(retry.WrapInput(putTo(url), recommended())(ctx, inputOf(body)))
+		},
+		"through Middleware1": func(url string, body io.Reader) error {
+			return errOf(retry.Middleware1[putFunc](recommended())(putTo(url))(ctx, inputOf(body)))
+		},
+		"through Wrap2": func(url string, body io.Reader) error {
+			return errOf(retry.Wrap2(func(ctx context.Context, url string, in *s3.PutObjectInput) (*s3.PutObjectOutput, error) {
+				return putTo(url)(ctx, in)
+			}, recommended())(ctx, url, inputOf(body)))
+		},
+		"through WrapVoid1": func(url string, body io.Reader) error {
+			return retry.WrapVoid1(func(ctx context.Context, in s3.PutObjectInput) error { return errOf(putTo(url)(ctx, &in)) }, recommended())(ctx, *inputOf(body))
+		},
+		"through WrapVoid2": func(url string, body io.Reader) error {
+			return retry.WrapVoid2(func(ctx context.Context, url string, in *s3.PutObjectInput) error {
+				return errOf(putTo(url)(ctx, in))
+			}, recommended())(ctx, url, inputOf(body))
+		},
+		"through WrapBatch": func(url string, body io.Reader) error {
+			return errOf(retry.WrapBatch(func(ctx context.Context, in []*s3.PutObjectInput) ([]retry.Result[*s3.PutObjectOutput], error) {
+				out, err := putTo(url)(ctx, in[0])
+				return []retry.Result[*s3.PutObjectOutput]{{Value: out, Err: err}}, nil
+			}, recommended())(ctx, []*s3.PutObjectInput{inputOf(body)}))
 		},
 		"minio-go": func(url string, body io.Reader) error {
 			putObject := retry.WrapFunc(newMinio(url, false).PutObject, recommended())
