@@ -59,70 +59,6 @@ func cannotRetry(sig *types.Signature) string {
 
 const errorInside = "its error is inside its result"
 
-// outlivesCall returns the part of a method's results that depends on the context
-// after the call has returned, or nil.
-func outlivesCall(sig *types.Signature) types.Type {
-	for i := range sig.Results().Len() - 1 {
-		result := sig.Results().At(i).Type()
-		if _, isFunc := result.Underlying().(*types.Signature); isFunc {
-			return result
-		}
-		if t := findIn(result, isLive); t != nil {
-			return t
-		}
-	}
-	return nil
-}
-
-// isLive reports whether a value of type t is a body, rows, a transaction, a channel,
-// an iterator or a stream, or has a method that hands one out.
-func isLive(t types.Type) bool {
-	isHandle := func(t types.Type) bool { return isChan(t) || hasMethod(t, "Close") }
-	if isHandle(t) || isIterator(t) || hasIO(t, "Read") || hasMethod(t, "Recv", "RecvMsg", "Rollback") || isNamed(t, "database/sql", "Row") {
-		return true
-	}
-	for method := range methodsOf(t).Methods() {
-		sig := method.Type().(*types.Signature)
-		if !method.Obj().Exported() || sig.Results().Len() == 0 {
-			continue
-		}
-		first, last := sig.Results().At(0).Type(), sig.Results().At(sig.Results().Len()-1).Type()
-		// A cursor's Next can run out, where that of an address or a date cannot.
-		isCursor := method.Obj().Name() == "Next" && (types.Identical(last, errorType) || types.Identical(last, types.Typ[types.Bool]))
-		if isCursor || sig.Params().Len() == 0 && isHandle(first) {
-			return true
-		}
-	}
-	return false
-}
-
-// findIn returns the first type that match accepts among t, its elements and its
-// exported fields, at any depth. It returns nil if there is none.
-func findIn(t types.Type, match func(types.Type) bool) types.Type {
-	seen := map[string]bool{}
-	for queue := []types.Type{t}; len(queue) > 0; queue = queue[1:] {
-		t := queue[0]
-		if seen[t.String()] || isNamed(t, "net/http", "Request") || isNamed(t, "crypto/tls", "Config") {
-			continue
-		}
-		seen[t.String()] = true
-		if match(t) {
-			return t
-		}
-		switch u := t.Underlying().(type) {
-		case interface{ Elem() types.Type }:
-			queue = append(queue, u.Elem())
-		case *types.Struct:
-			for field := range u.Fields() {
-				if field.Exported() || field.Embedded() {
-					queue = append(queue, field.Type())
-				}
-			}
-		}
-	}
-	return nil
-}
-
 var errorType, anyType = types.Universe.Lookup("error").Type(), types.Universe.Lookup("any").Type()
 
 func isNamed(t types.Type, path, name string) bool {
@@ -153,10 +89,7 @@ func methodsOf(t types.Type) *types.MethodSet {
 	return types.NewMethodSet(types.NewPointer(t))
 }
 
-func hasMethod(t types.Type, names ...string) bool {
-	methods := methodsOf(t)
-	return slices.ContainsFunc(names, func(name string) bool { return methods.Lookup(nil, name) != nil })
-}
+func hasMethod(t types.Type, name string) bool { return methodsOf(t).Lookup(nil, name) != nil }
 
 // hasIO reports whether t has a method with this name that takes bytes first, as
 // those of io.Reader and io.Writer do.

@@ -97,7 +97,7 @@ func TestAwkwardTypesCompileAndBehave(t *testing.T) {
 		"Reveal passes through, because its signature has example.com/user/lib/internal/hidden.Secret")
 
 	for _, name := range []string{"Rows", "Begin", "Watch", "All", "Download"} {
-		mentions(t, report, " "+name+" is retried with no AttemptTimeout")
+		mentions(t, report, " "+name+" is retried ")
 	}
 	for _, name := range []string{"ToWriter", "ToFile", "ToBuffer", "FromReader", "FromChannel"} {
 		mentions(t, report, " "+name+" passes through, because it takes")

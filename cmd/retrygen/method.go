@@ -47,9 +47,6 @@ func arguments(m *method, names []string) string {
 func (f *file) retriedBody(m *method, names []string) string {
 	field := f.fieldNames.claim(lowerFirst(m.name))
 	policy := f.expand("$policy(%q)", m.name)
-	if m.live != nil {
-		policy = f.expand("$untimed(%s)", policy)
-	}
 	if decorator := decoratorFor(m.sig); decorator != "" {
 		f.fields.WriteString(f.expand("%s func%s\n", field, f.signature(m.sig, nil)))
 		f.setup.WriteString(f.expand("%s: $retry.%s($next.%s, %s),\n", field, decorator, m.name, policy))
@@ -84,8 +81,8 @@ func (f *file) retriedBody(m *method, names []string) string {
 }
 
 // decoratorFor returns the function of package retry that takes a method with this
-// signature as it is, or "". Only WrapInput finds the readers inside an argument, so
-// the others serve only for arguments that can hold none.
+// signature as it is, or "". An argument that may hold a reader goes through
+// WrapInput, which finds it in every release of package retry.
 func decoratorFor(sig *types.Signature) string {
 	args, values := sig.Params().Len()-1, sig.Results().Len()-1
 	plain := true

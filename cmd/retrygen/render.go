@@ -63,7 +63,7 @@ func (f *file) declareNames() {
 	}
 	f.local = map[string]string{"field": f.fieldNames.claim("next")}
 	scope := f.scope()
-	for _, name := range []string{"r", "next", "p", "adjust", "policy", "untimed", "ctx", "in", "out", "err"} {
+	for _, name := range []string{"r", "next", "p", "adjust", "policy", "ctx", "in", "out", "err"} {
 		f.local[name] = scope.claim(name)
 	}
 }
@@ -119,7 +119,7 @@ func (f *file) assemble() string {
 	code.WriteString(comment(f.expand("New$Name returns $next with retries under $p. All the methods share its budget. "+
 		"Each is named like %q, or after $p.Name if that is set. The $adjust functions may change the policy of each method, given its name. "+
 		"It panics if a policy is invalid.", f.label+".Method")))
-	code.WriteString(f.expand(constructor, next, f.policyFunc()+f.untimed(), embed, &f.setup))
+	code.WriteString(f.expand(constructor, next, f.policyFunc(), embed, &f.setup))
 	return code.String() + f.body.String()
 }
 
@@ -150,14 +150,6 @@ func (f *file) policyFunc() string {
 		return own
 	}
 	`, f.label)
-}
-
-// untimed returns the declaration of that function, if some method needs it.
-func (f *file) untimed() string {
-	if f.count(func(m *method) bool { return m.passes == "" && m.live != nil }) == 0 {
-		return ""
-	}
-	return f.expand("$untimed := func($p $retry.Policy) $retry.Policy {\n$p.AttemptTimeout = 0\nreturn $p\n}\n")
 }
 
 // importBlock puts the standard library first, as goimports does.

@@ -26,10 +26,9 @@ type wrapper struct {
 type method struct {
 	name     string
 	sig      *types.Signature
-	passes   string     // why it is not retried, or ""
-	risk     string     // why its arguments are not visibly safe to use again, or ""
-	promoted bool       // it cannot be written here, so it comes from embedding the original
-	live     types.Type // the result that rules out an AttemptTimeout, or nil
+	passes   string // why it is not retried, or ""
+	risk     string // why its arguments are not visibly safe to use again, or ""
+	promoted bool   // it cannot be written here, so it comes from embedding the original
 }
 
 // fate is said in the report and in the method's comment.
@@ -39,8 +38,6 @@ func (m *method) fate() string {
 		return "passes through, because " + m.passes
 	case m.risk != "":
 		return "is retried, because -allow names it, although " + m.risk
-	case m.live != nil:
-		return "is retried with no AttemptTimeout, because its result holds " + brief(m.live) + ", which outlives the call"
 	}
 	return "is retried"
 }
@@ -133,7 +130,7 @@ func (w *wrapper) plan(selection *types.Selection, c choice) *method {
 	case c.skip.match(m.name):
 		m.passes = "-skip names it"
 	default:
-		m.passes, m.live = cannotRetry(m.sig), outlivesCall(m.sig)
+		m.passes = cannotRetry(m.sig)
 	}
 	if m.passes == "" {
 		m.risk = unsafeArgument(m.sig)

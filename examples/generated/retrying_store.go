@@ -34,10 +34,6 @@ func NewRetryingStore(next Store, p retry.Policy, adjust ...func(method string, 
 		}
 		return own
 	}
-	untimed := func(p retry.Policy) retry.Policy {
-		p.AttemptTimeout = 0
-		return p
-	}
 	return &RetryingStore{
 		next: next,
 
@@ -45,7 +41,7 @@ func NewRetryingStore(next Store, p retry.Policy, adjust ...func(method string, 
 		listUsers: retry.WrapInput(func(ctx context.Context, in retryingStoreListUsersInput) ([]string, error) {
 			return next.ListUsers(ctx, in.Prefix, in.Offset, in.Limit)
 		}, policy("ListUsers")),
-		openAvatar: retry.Wrap1(next.OpenAvatar, untimed(policy("OpenAvatar"))),
+		openAvatar: retry.Wrap1(next.OpenAvatar, policy("OpenAvatar")),
 	}
 }
 
@@ -70,8 +66,7 @@ func (r *RetryingStore) ListUsers(ctx context.Context, prefix string, offset int
 	return r.listUsers(ctx, retryingStoreListUsersInput{Prefix: prefix, Offset: offset, Limit: limit})
 }
 
-// OpenAvatar is retried with no AttemptTimeout, because its result holds
-// io.ReadCloser, which outlives the call.
+// OpenAvatar is retried.
 func (r *RetryingStore) OpenAvatar(ctx context.Context, id int) (io.ReadCloser, error) {
 	return r.openAvatar(ctx, id)
 }

@@ -73,8 +73,8 @@ func TestLargeInterfacesCompile(t *testing.T) {
 	}
 
 	for name, patterns := range map[string][]string{
-		"docker": {`ContainerInspect +is retried\n`, `ContainerLogs +is retried with no AttemptTimeout`, `ImagePull +is retried with no AttemptTimeout`},
-		"pods":   {`Get +is retried\n`, `List +is retried\n`, `Watch +is retried with no AttemptTimeout`},
+		"docker": {`ContainerInspect +is retried\n`, `ContainerLogs +is retried\n`, `ImagePull +passes through, because it takes func.* in the field PrivilegeFunc`},
+		"pods":   {`Get +is retried\n`, `List +is retried\n`, `Watch +is retried\n`},
 		"redis":  {`retries \d of the \d\d\d methods`, `\d\d\d of the methods keep their error inside their result`},
 	} {
 		for _, pattern := range patterns {

@@ -81,10 +81,6 @@ func NewRetryingS3(next *s3.Client, p retry.Policy, adjust ...func(method string
 		}
 		return own
 	}
-	untimed := func(p retry.Policy) retry.Policy {
-		p.AttemptTimeout = 0
-		return p
-	}
 	return &RetryingS3{
 		next: next,
 
@@ -162,13 +158,13 @@ func NewRetryingS3(next *s3.Client, p retry.Policy, adjust ...func(method string
 		}, policy("GetBucketWebsite")),
 		getObject: retry.WrapInput(func(ctx context.Context, in retryingS3GetObjectInput) (*s3.GetObjectOutput, error) {
 			return next.GetObject(ctx, in.Params, in.OptFns...)
-		}, untimed(policy("GetObject"))),
+		}, policy("GetObject")),
 		getObjectAcl: retry.WrapInput(func(ctx context.Context, in retryingS3GetObjectAclInput) (*s3.GetObjectAclOutput, error) {
 			return next.GetObjectAcl(ctx, in.Params, in.OptFns...)
 		}, policy("GetObjectAcl")),
 		getObjectAnnotation: retry.WrapInput(func(ctx context.Context, in retryingS3GetObjectAnnotationInput) (*s3.GetObjectAnnotationOutput, error) {
 			return next.GetObjectAnnotation(ctx, in.Params, in.OptFns...)
-		}, untimed(policy("GetObjectAnnotation"))),
+		}, policy("GetObjectAnnotation")),
 		getObjectAttributes: retry.WrapInput(func(ctx context.Context, in retryingS3GetObjectAttributesInput) (*s3.GetObjectAttributesOutput, error) {
 			return next.GetObjectAttributes(ctx, in.Params, in.OptFns...)
 		}, policy("GetObjectAttributes")),
@@ -186,10 +182,10 @@ func NewRetryingS3(next *s3.Client, p retry.Policy, adjust ...func(method string
 		}, policy("GetObjectTagging")),
 		getObjectTorrent: retry.WrapInput(func(ctx context.Context, in retryingS3GetObjectTorrentInput) (*s3.GetObjectTorrentOutput, error) {
 			return next.GetObjectTorrent(ctx, in.Params, in.OptFns...)
-		}, untimed(policy("GetObjectTorrent"))),
+		}, policy("GetObjectTorrent")),
 		getPart: retry.WrapInput(func(ctx context.Context, in retryingS3GetPartInput) (*s3.GetPartOutput, error) {
 			return next.GetPart(ctx, in.Params, in.OptFns...)
-		}, untimed(policy("GetPart"))),
+		}, policy("GetPart")),
 		getPublicAccessBlock: retry.WrapInput(func(ctx context.Context, in retryingS3GetPublicAccessBlockInput) (*s3.GetPublicAccessBlockOutput, error) {
 			return next.GetPublicAccessBlock(ctx, in.Params, in.OptFns...)
 		}, policy("GetPublicAccessBlock")),
@@ -635,8 +631,7 @@ type retryingS3GetObjectInput struct {
 	OptFns []func(*s3.Options)
 }
 
-// GetObject is retried with no AttemptTimeout, because its result holds
-// io.ReadCloser, which outlives the call.
+// GetObject is retried.
 func (r *RetryingS3) GetObject(ctx context.Context, params *s3.GetObjectInput, optFns ...func(*s3.Options)) (*s3.GetObjectOutput, error) {
 	return r.getObject(ctx, retryingS3GetObjectInput{Params: params, OptFns: optFns})
 }
@@ -656,8 +651,7 @@ type retryingS3GetObjectAnnotationInput struct {
 	OptFns []func(*s3.Options)
 }
 
-// GetObjectAnnotation is retried with no AttemptTimeout, because its result
-// holds io.ReadCloser, which outlives the call.
+// GetObjectAnnotation is retried.
 func (r *RetryingS3) GetObjectAnnotation(ctx context.Context, params *s3.GetObjectAnnotationInput, optFns ...func(*s3.Options)) (*s3.GetObjectAnnotationOutput, error) {
 	return r.getObjectAnnotation(ctx, retryingS3GetObjectAnnotationInput{Params: params, OptFns: optFns})
 }
@@ -717,8 +711,7 @@ type retryingS3GetObjectTorrentInput struct {
 	OptFns []func(*s3.Options)
 }
 
-// GetObjectTorrent is retried with no AttemptTimeout, because its result holds
-// io.ReadCloser, which outlives the call.
+// GetObjectTorrent is retried.
 func (r *RetryingS3) GetObjectTorrent(ctx context.Context, params *s3.GetObjectTorrentInput, optFns ...func(*s3.Options)) (*s3.GetObjectTorrentOutput, error) {
 	return r.getObjectTorrent(ctx, retryingS3GetObjectTorrentInput{Params: params, OptFns: optFns})
 }
@@ -728,8 +721,7 @@ type retryingS3GetPartInput struct {
 	OptFns []func(*s3.Options)
 }
 
-// GetPart is retried with no AttemptTimeout, because its result holds
-// io.ReadCloser, which outlives the call.
+// GetPart is retried.
 func (r *RetryingS3) GetPart(ctx context.Context, params *s3.GetPartInput, optFns ...func(*s3.Options)) (*s3.GetPartOutput, error) {
 	return r.getPart(ctx, retryingS3GetPartInput{Params: params, OptFns: optFns})
 }

@@ -35,16 +35,12 @@ func NewRetryingService(next grpc_testing.TestServiceClient, p retry.Policy, adj
 		}
 		return own
 	}
-	untimed := func(p retry.Policy) retry.Policy {
-		p.AttemptTimeout = 0
-		return p
-	}
 	return &RetryingService{
 		next: next,
 
 		streamingOutputCall: retry.WrapInput(func(ctx context.Context, in retryingServiceStreamingOutputCallInput) (grpc.ServerStreamingClient[grpc_testing.StreamingOutputCallResponse], error) {
 			return next.StreamingOutputCall(ctx, in.In, in.Opts...)
-		}, untimed(policy("StreamingOutputCall"))),
+		}, policy("StreamingOutputCall")),
 		unaryCall: retry.WrapInput(func(ctx context.Context, in retryingServiceUnaryCallInput) (*grpc_testing.SimpleResponse, error) {
 			return next.UnaryCall(ctx, in.In, in.Opts...)
 		}, policy("UnaryCall")),
@@ -81,9 +77,7 @@ type retryingServiceStreamingOutputCallInput struct {
 	Opts []grpc.CallOption
 }
 
-// StreamingOutputCall is retried with no AttemptTimeout, because its result
-// holds grpc.ServerStreamingClient[grpc_testing.StreamingOutputCallResponse],
-// which outlives the call.
+// StreamingOutputCall is retried.
 func (r *RetryingService) StreamingOutputCall(ctx context.Context, in *grpc_testing.StreamingOutputCallRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[grpc_testing.StreamingOutputCallResponse], error) {
 	return r.streamingOutputCall(ctx, retryingServiceStreamingOutputCallInput{In: in, Opts: opts})
 }

@@ -2,11 +2,13 @@ package home
 
 import (
 	"bytes"
+	"cmp"
 	stdcontext "context"
 	"io"
 	"log/slog"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"example.com/user/lib"
@@ -47,11 +49,39 @@ func (*flaky) Several(ctx context) (int, string, error)     { return 1, "two", f
 func (*flaky) Next(ctx context, a, b int) (int, error)      { return a - b, fails(ctx) }
 func (*flaky) ToBuffer(ctx context, _ *bytes.Buffer) error  { return fails(ctx) }
 func (*flaky) Blank(context, int, string, bool, bool) error { return nil }
+
+// Download returns what its context says when the body is read.
 func (*flaky) Download(ctx context) (*Upload, error) {
-	if _, timed := ctx.Deadline(); timed {
-		return nil, stdcontext.DeadlineExceeded
+	return &Upload{Body: contextReader{ctx}}, nil
+}
+
+type contextReader struct{ ctx context }
+
+func (c contextReader) Read([]byte) (int, error) { return 0, cmp.Or(c.ctx.Err(), io.EOF) }
+
+// Watch hangs in its first attempt.
+func (*flaky) Watch(ctx context) (chan (<-chan int), error) {
+	if library.Retries(ctx) > 0 {
+		return make(chan (<-chan int)), nil
 	}
-	return nil, nil
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAMethodWithALiveResultKeepsItsTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := NewRetryingAwkward(new(flaky), library.Policy{AttemptTimeout: time.Second, Logger: slog.New(slog.DiscardHandler)})
+		ctx, cancel := stdcontext.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		if _, failure := client.Watch(ctx); failure != nil {
+			t.Errorf("got %v, want the hung attempt cut off and retried", failure)
+		}
+		download, _ := client.Download(ctx)
+		time.Sleep(time.Minute)
+		if _, failure := io.ReadAll(download.Body); failure != nil {
+			t.Errorf("got %v from a body read after the timeout, want its end", failure)
+		}
+	})
 }
 
 func TestBehaviour(t *testing.T) {
@@ -81,8 +111,6 @@ func TestBehaviour(t *testing.T) {
 	check("a variadic reader", client.PutAll(ctx, "", strings.NewReader("all")) == nil && f.stored == "all")
 	check("a reader that is used up", library.IsPermanent(client.PutAll(ctx, "", bytes.NewBufferString("x"))))
 	check("a buffer is not retried", client.ToBuffer(ctx, nil) != nil)
-	_, failure = client.Download(ctx)
-	check("a body gets no timeout", failure == nil)
 	check("no allocation", testing.AllocsPerRun(100, func() { _ = quiet.Blank(ctx, 1, "", true, false) }) == 0)
 
 	defer func() { check("an invalid policy panics", recover() != nil) }()

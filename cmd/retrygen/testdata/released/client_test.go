@@ -145,3 +145,20 @@ func TestAUsedUpReaderIsNotRetried(t *testing.T) {
 		t.Errorf("got %v, want a permanent error", err)
 	}
 }
+
+func TestUsedUpRowsAreNotRetried(t *testing.T) {
+	if n, err := newClient(new(flaky)).CopyFrom(t.Context(), "table", new(countdown(3))); !retry.IsPermanent(err) {
+		t.Errorf("got %d rows and %v, want a permanent error", n, err)
+	}
+}
+
+func TestADecoderOutlivesItsCall(t *testing.T) {
+	events, err := newClient(new(flaky)).Events(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var n int
+	if err := events.Decode(&n); err != nil || n != 42 {
+		t.Errorf("got %d, %v; want 42", n, err)
+	}
+}

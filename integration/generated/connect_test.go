@@ -1,0 +1,97 @@
+package generated
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+type text = wrapperspb.StringValue
+
+const procedure = "/test.Service/Method"
+
+func newConnect(t *testing.T, handler http.Handler) *RetryingConnect[text, text] {
+	s := httptest.NewUnstartedServer(handler)
+	s.EnableHTTP2 = true // which a stream in both directions needs
+	s.StartTLS()
+	t.Cleanup(s.Close)
+	p := timed()
+	p.RetryIf = func(err error) bool { return connect.CodeOf(err) == connect.CodeUnavailable }
+	s.Client().Timeout = p.AttemptTimeout
+	return NewRetryingConnect(connect.NewClient[text, text](s.Client(), s.URL+procedure), p)
+}
+
+func TestAConnectRequestIsSentAgainWhole(t *testing.T) {
+	var requests atomic.Int64
+	client := newConnect(t, connect.NewUnaryHandler(procedure, func(_ context.Context, r *connect.Request[text]) (*connect.Response[text], error) {
+		if requests.Add(1) == 1 {
+			return nil, connect.NewError(connect.CodeUnavailable, nil)
+		}
+		return connect.NewResponse(wrapperspb.String(r.Header().Get("User") + ": " + r.Msg.GetValue())), nil
+	}))
+	request := connect.NewRequest(wrapperspb.String("hello"))
+	request.Header().Set("User", "ann")
+	want(t, "the echo", must(client.CallUnary(t.Context(), request)).Msg.GetValue(), "ann: hello")
+	want(t, "requests", requests.Load(), 2)
+}
+
+func TestAConnectServerStreamOutlivesTheCall(t *testing.T) {
+	const messages = 100
+	returned := make(chan struct{})
+	client := newConnect(t, connect.NewServerStreamHandler(procedure, func(ctx context.Context, r *connect.Request[text], out *connect.ServerStream[text]) error {
+		err := out.Send(r.Msg)
+		select {
+		case <-returned:
+		case <-ctx.Done():
+		}
+		for i := 1; i < messages && err == nil; i++ {
+			err = out.Send(r.Msg)
+		}
+		return err
+	}))
+	stream := must(client.CallServerStream(t.Context(), connect.NewRequest(wrapperspb.String("item"))))
+	defer stream.Close()
+	close(returned)
+	received := 0
+	for stream.Receive() {
+		received++
+	}
+	want(t, "the error", stream.Err(), nil)
+	want(t, "messages", received, messages)
+}
+
+func TestAConnectClientStreamOutlivesTheCall(t *testing.T) {
+	client := newConnect(t, connect.NewClientStreamHandler(procedure, func(_ context.Context, in *connect.ClientStream[text]) (*connect.Response[text], error) {
+		var all string
+		for in.Receive() {
+			all += in.Msg().GetValue()
+		}
+		return connect.NewResponse(wrapperspb.String(all)), in.Err()
+	}))
+	stream := must(client.CallClientStreamSimple(t.Context()))
+	want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
+	reply, err := stream.CloseAndReceive()
+	want(t, "the error", err, nil)
+	want(t, "the reply", reply.GetValue(), "item")
+}
+
+func TestAConnectBidiStreamOutlivesTheCall(t *testing.T) {
+	client := newConnect(t, connect.NewBidiStreamHandler(procedure, func(_ context.Context, stream *connect.BidiStream[text, text]) error {
+		message, err := stream.Receive()
+		if err != nil {
+			return err
+		}
+		return stream.Send(message)
+	}))
+	stream := must(client.CallBidiStreamSimple(t.Context()))
+	want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
+	echo, err := stream.Receive()
+	want(t, "the error", err, nil)
+	want(t, "the echo", echo.GetValue(), "item")
+	_, _ = stream.CloseRequest(), stream.CloseResponse()
+}
