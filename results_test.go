@@ -97,6 +97,8 @@ func TestWhichResultsKeepTheirContext(t *testing.T) {
 	keeps(t, iter.Seq[int](func(func(int) bool) {}), true)
 	keeps[any](t, lines(), true)
 	keeps(t, page{Body: lines()}, true)
+	keeps(t, &struct{ state *struct{ events chan int } }{}, true)
+	keeps(t, &struct{ state *struct{ body io.ReadCloser } }{}, true)
 
 	keeps(t, "text", false)
 	keeps[any](t, "text", false)

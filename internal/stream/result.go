@@ -46,7 +46,8 @@ func outlives(v reflect.Value, trail *Trail) (found bool) {
 var (
 	holdsLive      = Search(isLive.get)
 	holdsInterface = Search(func(t reflect.Type) bool { return t.Kind() == reflect.Interface && t != errorType })
-	holdsContext   = search(func(t reflect.Type) bool { return t == contextType }, func(reflect.StructField) bool { return true })
+	// Deep inside a type a function says nothing: a protobuf message leads to its codec's.
+	hidesHandle = search(func(t reflect.Type) bool { return t.Kind() != reflect.Func && isHandle(t) }, func(reflect.StructField) bool { return true })
 )
 
 // isLive also looks at a struct's unexported fields, where *sql.Row keeps its rows and a
@@ -54,7 +55,7 @@ var (
 var isLive = memo{compute: func(t reflect.Type) bool {
 	if t.Kind() == reflect.Struct {
 		for field := range t.Fields() {
-			if !Visible(field) && field.Name != "_" && (isHandle(field.Type) || holdsContext(field.Type)) {
+			if !Visible(field) && field.Name != "_" && (isHandle(field.Type) || hidesHandle(field.Type)) {
 				return true
 			}
 		}
