@@ -187,7 +187,7 @@ func isStream(t types.Type) bool {
 		sig := method.Type().(*types.Signature)
 		params := sig.Params()
 		switch method.Obj().Name() {
-		case "Next", "Recv", "Receive":
+		case "Next", "NextPage", "NextPart", "ReadMessage", "Recv", "RecvMsg", "Receive", "SendMsg", "WriteByte", "WriteString":
 			if canRunOut(sig) {
 				return true
 			}
