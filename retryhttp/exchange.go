@@ -12,6 +12,7 @@ import (
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/logtext"
 	"github.com/robustretry/retry/internal/response"
 )
 
@@ -226,7 +227,7 @@ func (x *exchange) wants(err error) bool {
 
 func logRefusal(ctx context.Context, logger *slog.Logger, level slog.Level, name, reason string, err error) {
 	cmp.Or(logger, slog.Default()).LogAttrs(ctx, level, "not retrying", slog.String("name", name), slog.String("reason", reason),
-		slog.Any("error", err), slog.String("error_type", retry.Event{Err: err}.ErrorType()))
+		logtext.Error(err), slog.String("error_type", retry.Event{Err: err}.ErrorType()))
 }
 
 // observe lets go of a response once it is certain that a wait follows. Any

@@ -78,7 +78,7 @@ func (p *part) fetchFrom(from int64) error {
 	}
 	span, ok := spanOf(resp)
 	if !ok && (p.transport.wantsStatus(resp) || stoppedByServer(resp)) {
-		discard(resp.Body)
+		discard(withoutVerdict(resp.Body))
 		return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
 	}
 	p.overlaps = p.overlaps || span.Total < 0 || !lengthConfirms(resp, span)
