@@ -3,61 +3,74 @@ package retry
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"reflect"
+	"slices"
 
-	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/logtext"
 	"github.com/robustretry/retry/internal/replay"
 )
 
-// runWith is run for a function whose argument may hold a stream. Each retry gets what
+// loopWith is loop for a function whose argument may hold a stream. Each retry gets what
 // the first attempt got, or else there is no retry.
-func runWith[A, T any](ctx context.Context, r *retrier, f func(context.Context, A) (T, error), a A) (T, error) {
-	g := guard[A, T]{r: r, f: f, a: a}
-	if r.arguments == replay.Marking {
-		g.marked = replay.Mark(valuesOf(a))
-	}
-	v, err := run(ctx, r, g.attempt)
-	if g.marked != nil && (err != nil || !outlives(r, v)) {
-		g.marked.Close()
-	}
-	return v, err
-}
-
-// A guard stands between the loop and a function whose argument may hold a stream.
-type guard[A, T any] struct {
-	r      *retrier
-	f      func(context.Context, A) (T, error)
-	a      A
-	marked *replay.Argument
-
-	v   T // from the attempt before
-	err error
-}
-
-func (g *guard[A, T]) attempt(ctx context.Context) (T, error) {
-	a := g.a
-	if g.err != nil {
-		again, cause := g.marked.Again()
-		if cause != nil { // something happened to it during the wait
-			return g.v, g.r.usedUp(ctx, g.err, cause)
+func loopWith[A, T any](c *Call, g *guard[A], f func(context.Context, A) (T, error), v T) (T, error) {
+	inUse := false // by the result
+	defer func() {
+		c.Release()
+		if g.marked != nil && !inUse {
+			g.marked.Close()
 		}
-		a = valuesIn[A](again)
+	}()
+	for {
+		ctx, err := c.Attempt()
+		if err != nil {
+			return v, err
+		}
+		a, cause := g.argument(c.retried)
+		if cause != nil { // something happened to it during the wait
+			return v, c.Refuse(c.err, Refusal{Detail: cause.Error()})
+		}
+		v, err = f(ctx, a)
+		if err == nil && c.retried {
+			err = unsettled(g.marked.Settle())
+		}
+		if err == nil && !c.dataOnly && (c.timed != nil || c.retried) && outlives(v) {
+			inUse = true
+			c.keep()
+		}
+		if again, err := c.done(err, g.refusal); !again {
+			return v, err
+		}
 	}
-	g.v, g.err = g.f(ctx, a)
-	switch {
-	case g.err == nil && g.marked == nil:
-		return g.v, nil
-	case g.err == nil:
-		return g.v, unsettled(g.marked.Settle())
-	case g.marked == nil:
-		g.marked = replay.Mark(valuesOf(g.a))
+}
+
+// A guard looks after the argument of one call.
+type guard[A any] struct {
+	given  A
+	marked *replay.Argument
+}
+
+func (g *guard[A]) mark() { g.marked = replay.Mark(valuesOf(g.given)) }
+
+// refusal returns the reason why a retry could not get what the first attempt got, or nil.
+func (g *guard[A]) refusal() *Refusal {
+	if g.marked == nil { // only an interface can hold a stream, so there was nothing to note
+		g.mark()
 	}
-	if cause := g.marked.Check(); cause != nil && !errtree.Is(g.err, context.Canceled) && g.r.wouldRetry(g.err) {
-		return g.v, g.r.usedUp(ctx, g.err, cause)
+	if cause := g.marked.Check(); cause != nil {
+		return &Refusal{Detail: cause.Error()}
 	}
-	return g.v, g.err
+	return nil
+}
+
+// argument returns what an attempt is to get.
+func (g *guard[A]) argument(retry bool) (A, error) {
+	if !retry {
+		return g.given, nil
+	}
+	again, err := g.marked.Again()
+	if err != nil {
+		return g.given, err
+	}
+	return valuesIn[A](again), nil
 }
 
 // unsettled returns the error for a retry that succeeded, but whose effect on its
@@ -69,23 +82,15 @@ func unsettled(cause error) error {
 	return Permanent(fmt.Errorf("retry: the call was applied, but %w", cause))
 }
 
-// wouldRetry reports whether err is of a kind that p retries.
-func (p *Policy) wouldRetry(err error) bool {
-	m := marksIn(err)
-	return p.maxAttempts() > 1 && !m.permanent && !saysStop(err, &m) && (p.RetryIf == nil || p.RetryIf(err))
-}
-
-// usedUp makes err permanent because an argument cannot be had again, and says so.
-func (r *retrier) usedUp(ctx context.Context, err, cause error) error {
-	r.logger().LogAttrs(ctx, slog.LevelWarn, "not retrying", slog.String("name", r.name()),
-		slog.String("reason", cause.Error()), logtext.Error(err), slog.String("error_type", errorType(err)))
-	return Permanent(err)
-}
-
 // twoArgs is two arguments as one.
 type twoArgs[A, B any] struct {
 	A A
 	B B
+}
+
+// packing returns f as a function of one argument.
+func packing[A, B, T any](f func(context.Context, A, B) (T, error)) func(context.Context, twoArgs[A, B]) (T, error) {
+	return func(ctx context.Context, in twoArgs[A, B]) (T, error) { return f(ctx, in.A, in.B) }
 }
 
 // valueOf keeps a's declared type, where reflect.ValueOf would give the dynamic one.
@@ -99,7 +104,7 @@ func valueIn[A any](v reflect.Value) A {
 // valuesOf returns the arguments or the results that v stands for.
 func valuesOf[V any](v V) []reflect.Value {
 	if values, ok := any(v).(reflected); ok {
-		return values
+		return slices.Clone(values)
 	}
 	return []reflect.Value{valueOf(v)}
 }

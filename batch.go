@@ -1,14 +1,14 @@
 package retry
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
-	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/meaning"
 	"github.com/robustretry/retry/internal/replay"
 )
 
@@ -54,13 +54,7 @@ func WrapBatch[A, T any](send func(context.Context, []A) ([]Result[T], error), p
 		if r.arguments == replay.Marking {
 			b.mark()
 		}
-		_, err := run(ctx, r, func(attempt context.Context) ([]Result[T], error) { return b.round(ctx, attempt) })
-		if b.marked != nil && !outlives(r, b.results) {
-			for _, item := range b.marked.Items {
-				item.Close()
-			}
-		}
-		return b.results, b.finish(err)
+		return b.results, b.finish(b.run(ctx))
 	}
 }
 
@@ -70,155 +64,98 @@ type batch[A, T any] struct {
 	send    func(context.Context, []A) ([]Result[T], error)
 	items   []A
 	marked  *replay.Batch // if the items can hold streams
+	call    Call
 
 	results []Result[T]
-	pending []int // the items to send in the next round
-	sent    bool  // there has been a round
-	final   error // the first failure that is not retried
+	pending []int    // the items to send in the next round
+	sent    bool     // there has been a round
+	final   *failure // the first that is not retried
 }
 
 func (b *batch[A, T]) mark() { b.marked = replay.MarkEach(reflect.ValueOf(slices.Clone(b.items))) }
 
-// round sends the pending items. It returns their results, and the failure that the
-// policy is to judge.
-func (b *batch[A, T]) round(caller, ctx context.Context) ([]Result[T], error) {
-	items := b.take(ctx)
+// run sends rounds until the policy says stop.
+func (b *batch[A, T]) run(ctx context.Context) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c := &b.call
+	b.retrier.begin(ctx, c)
+	defer b.release()
+	for again := true; again; {
+		ctx, err = c.Attempt()
+		if err != nil {
+			return err
+		}
+		if f := cmp.Or(b.round(ctx), b.final); f != nil {
+			again, err = c.fail(f, nil)
+		} else {
+			again, err = c.Done(nil)
+		}
+	}
+	return err
+}
+
+func (b *batch[A, T]) release() {
+	b.call.Release()
+	if b.marked != nil && !outlives(b.results) {
+		for _, item := range b.marked.Items {
+			item.Close()
+		}
+	}
+}
+
+// round sends the pending items. It returns the failure with the longest hint among those
+// that are to be sent again, or nil if none is.
+func (b *batch[A, T]) round(ctx context.Context) (worst *failure) {
+	items := b.take()
 	if len(items) == 0 {
-		return nil, b.final
+		return nil
 	}
-	results, sendErr := b.send(ctx, items)
+	results, err := b.send(ctx, items)
 	b.sent = true
-	if _, inner := sendErr.(*batchError); inner && len(results) == len(items) {
-		sendErr = nil // it only sums up the results of another WrapBatch
+	if _, inner := err.(*batchError); inner && len(results) == len(items) {
+		err = nil // it only sums up the results of another WrapBatch
 	}
-	results = complete(results, sendErr, len(items))
+	results = complete(results, err, len(items))
 	if b.marked != nil {
 		b.marked.NextRound()
 	}
 
-	var worst error // the failure with the longest hint
+	var whole *failure
+	if err != nil {
+		whole = b.diagnose(err)
+	}
 	var longest time.Duration
 	var again []int
+	progress := false
 	for n, i := range b.pending {
 		b.results[i] = results[n]
-		if !b.goesAgain(caller, ctx, i, sendErr) {
+		f := b.failureOf(i, whole)
+		progress = progress || f == nil
+		if f == nil || !b.goesAgain(i, f) {
 			continue
 		}
 		again = append(again, i)
-		err := nameTimeout(caller, ctx, b.results[i].Err)
-		if hint := b.retrier.hintOr(err, marksIn(err).hint); worst == nil || hint > longest {
-			worst, longest = err, hint
+		if hint := b.retrier.hint(f); worst == nil || hint > longest {
+			worst, longest = f, hint
 		}
 	}
 	b.pending = again
-	switch {
-	case worst == nil:
-		return results, b.final
-	case slices.ContainsFunc(results, Result[T].succeeded):
-		return results, &progressError{marker{worst}, true}
+	if worst != nil && progress {
+		worst.Facts |= meaning.Progress | meaning.PartialProgress
 	}
-	return results, worst
+	return worst
 }
 
-// complete returns a result for each of n items, from what send returned.
-func complete[T any](results []Result[T], err error, n int) []Result[T] {
-	switch {
-	case len(results) > n || len(results) < n && err == nil:
-		unknown := fmt.Errorf("%d results came for %d items, so their outcome is unknown", len(results), n)
-		return slices.Repeat([]Result[T]{{Err: Permanent(errors.Join(unknown, err))}}, n)
-	case len(results) < n:
-		return slices.Concat(results, slices.Repeat([]Result[T]{{Err: err}}, n-len(results)))
-	case err == nil:
-		return results
-	}
-	results = slices.Clone(results)
-	for i, result := range results {
-		if result.succeeded() && valueOf(result.Value).IsZero() {
-			results[i].Err = err
-		}
-	}
-	if !slices.ContainsFunc(results, Result[T].failed) {
-		return slices.Repeat([]Result[T]{{Err: err}}, n)
-	}
-	return results
-}
-
-// goesAgain takes in the latest result of item i, and reports whether to send it again.
-func (b *batch[A, T]) goesAgain(caller, ctx context.Context, i int, sendErr error) bool {
-	result := &b.results[i]
-	if result.succeeded() && b.marked != nil {
-		result.Err = unsettled(b.marked.Items[i].Settle())
-	}
-	if result.succeeded() {
-		return false
-	}
-	retried := func(err error) bool { return b.retrier.wouldRetry(nameTimeout(caller, ctx, err)) }
-	again := retried(result.Err)
-	if sendErr != nil && !errtree.Identical(sendErr, result.Err) {
-		// An error that holds the item's own, as a join of all the failures does, says
-		// nothing more about the item, apart from its marks.
-		if errtree.Is(sendErr, result.Err) && !IsPermanent(sendErr) {
-			result.Err = withHint(result.Err, b.retrier.hintOr(sendErr, marksIn(sendErr).hint))
-		} else {
-			result.Err = fmt.Errorf("%w; and for the whole batch: %w", result.Err, sendErr)
-			again = again && retried(sendErr)
-			if !again {
-				result.Err = Permanent(result.Err) // or one half might pass for retryable
-			}
-		}
-	}
-	if again && b.retrier.arguments != replay.None {
-		if b.marked == nil {
-			b.mark()
-		}
-		if cause := b.marked.Items[i].Check(); cause != nil {
-			result.Err, again = b.retrier.usedUp(ctx, result.Err, cause), false
-		}
-	}
-	if !again {
-		b.noteFinal(caller, result.Err)
-	}
-	return again
-}
-
-func withHint(err error, hint time.Duration) error {
-	if hint <= 0 {
-		return err
-	}
-	return After(err, hint)
-}
-
-// noteFinal records the failure of an item that is not sent again.
-func (b *batch[A, T]) noteFinal(ctx context.Context, err error) {
-	if b.final == nil {
-		b.final = err
-	}
-	passOnStop(ctx, err)
+func (b *batch[A, T]) diagnose(err error) *failure {
+	f := new(failure)
+	b.call.diagnose(f, err)
+	return f
 }
 
 func (r Result[T]) failed() bool    { return r.Err != nil }
 func (r Result[T]) succeeded() bool { return r.Err == nil }
-
-// take returns the pending items in a slice of their own, which send may change. It
-// leaves out an item whose reader is used up.
-func (b *batch[A, T]) take(ctx context.Context) []A {
-	items := make([]A, 0, len(b.pending))
-	b.pending = slices.DeleteFunc(b.pending, func(i int) bool {
-		if !b.sent || b.marked == nil {
-			items = append(items, b.items[i])
-			return false
-		}
-		item, cause := b.marked.Items[i].Again()
-		if cause != nil {
-			b.results[i].Err = b.retrier.usedUp(ctx, b.results[i].Err, cause)
-			b.final = b.results[i].Err
-			return true
-		}
-		items = append(items, valueIn[A](item[0]))
-		return false
-	})
-	return items
-}
 
 // finish returns the caller's error, given the policy's.
 func (b *batch[A, T]) finish(err error) error {
@@ -249,6 +186,3 @@ func (b *batch[A, T]) finish(err error) error {
 	}
 	return &batchError{marker{err}}
 }
-
-// A batchError is the error of a call whose results say what became of each item.
-type batchError struct{ marker }

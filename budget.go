@@ -3,6 +3,8 @@ package retry
 import (
 	"math"
 	"sync/atomic"
+
+	"github.com/robustretry/retry/internal/meaning"
 )
 
 const (
@@ -22,7 +24,8 @@ const (
 // Make one with [NewAdaptiveBudget] or [NewBudget]. It is safe for concurrent use
 // and has no lock, clock or goroutine. A nil *Budget allows every retry.
 type Budget struct {
-	spent    atomic.Int64 // zero when full
+	spent    atomic.Int64  // zero when full
+	refused  atomic.Uint32 // retries, by an adaptive budget
 	burst    int64
 	earned   int64 // by each success
 	adaptive bool
@@ -57,8 +60,12 @@ func inTokenUnits(ratio float64) int64 { return int64(min(ratio, maxBurst)*token
 //   - 0.1 if its first attempt succeeds;
 //   - 4.1 if a retry succeeds, or 1.1 if the failure before was a sign of overload,
 //     such as a timeout, a hint, 429, 503 or gRPC's Unavailable;
-//   - 0.1 for an answer that RetryIf refuses, such as "not found", or 1.1 on a retry;
+//   - 0.1 for an answer or an unknown failure that RetryIf refuses, such as "not found",
+//     or 1.1 on a retry;
 //   - nothing for any other failure.
+//
+// While it is empty it lets one refused retry in a hundred through. Otherwise it would
+// never fill again where first attempts always fail and retries work, as with a standby.
 //
 // A call that it refuses still waits as its retry would have, up to the cap on
 // delays, before it returns [ErrBudget]. Otherwise a worker that calls in a loop
@@ -89,10 +96,47 @@ func (b *Budget) Deposit() {
 // cause is the failure before that retry. For a budget from [NewBudget] it is the
 // same as Deposit. The decorators call it; it is for callers of [Policy.Next].
 func (b *Budget) Reward(cause error) {
-	switch {
-	case !b.adapts() || b.spent.Load() == 0:
+	if !b.adapts() || b.spent.Load() == 0 {
 		b.Deposit()
-	case overloaded(cause):
+		return
+	}
+	var f failure
+	f.read(cause)
+	b.succeeded(earningAfter(&f))
+}
+
+// An earning says what an adaptive budget gets if the attempt under way succeeds.
+type earning uint8
+
+const (
+	firstTry      earning = iota // the ratio
+	afterOverload                // and the retry's own token
+	afterBlip                    // and a bonus too
+)
+
+// earningAfter returns the earning of a retry of f.
+func earningAfter(f *failure) earning {
+	if f.Kind == meaning.Overloaded || f.Kind == meaning.Throttled || f.Hint > 0 {
+		return afterOverload
+	}
+	return afterBlip
+}
+
+// showsHealth reports whether a failure that is not retried shows that the server is
+// well, as "not found" does.
+func showsHealth(f *failure) bool {
+	if f.Has(meaning.Permanent | meaning.Exhausted | meaning.ClientRetried | meaning.Canceled | meaning.ServerStop | meaning.TooLarge) {
+		return false
+	}
+	return f.Kind == meaning.Answer || f.Kind == meaning.Unknown && !f.Has(meaning.NotApplied)
+}
+
+// succeeded records a call that succeeded.
+func (b *Budget) succeeded(e earning) {
+	switch {
+	case e == firstTry || !b.adapts():
+		b.Deposit()
+	case e == afterOverload:
 		b.refill(token)
 	default:
 		b.refill(token + adaptiveBonus)
@@ -100,12 +144,21 @@ func (b *Budget) Reward(cause error) {
 }
 
 // answered records a call that ended in an answer such as "not found".
-func (b *Budget) answered(retried bool) {
-	if retried && b.adapts() {
-		b.refill(token)
-	} else {
-		b.Deposit()
+func (b *Budget) answered(e earning) { b.succeeded(min(e, afterOverload)) }
+
+// repay gives an adaptive budget back what the retries before some progress cost. They
+// worked, and otherwise a long stream would in the end spend the whole budget.
+func (b *Budget) repay(retries int) (repaid bool) {
+	if b.adapts() {
+		b.refill(int64(min(retries, maxBurst))*token - b.earned)
 	}
+	return b.adapts()
+}
+
+// allowsRetry is Withdraw, but an empty adaptive budget lets a few retries through.
+func (b *Budget) allowsRetry() bool {
+	const oneIn = 100
+	return b.Withdraw() || b.adaptive && b.refused.Add(1)%oneIn == 0
 }
 
 func (b *Budget) adapts() bool { return b != nil && b.adaptive }

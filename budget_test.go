@@ -212,7 +212,7 @@ func traffic(t *testing.T, p retry.Policy, calls int, span time.Duration, server
 func TestOneAdaptiveBudgetServesEverySituation(t *testing.T) {
 	bubble(t, "a dead server", func(t *testing.T) {
 		_, attempts := traffic(t, recommended(), 5000, 24*time.Hour, func(int) error { return syscall.ECONNREFUSED })
-		equal(t, "attempts", attempts, 5000+100)
+		equal(t, "attempts", attempts, 5000+100+50) // the burst, and one in a hundred of the refused
 	})
 	bubble(t, "twice the load, shed with a hint", func(t *testing.T) {
 		var free time.Time // the server takes 100 calls a second

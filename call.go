@@ -2,159 +2,180 @@ package retry
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/response"
-	"github.com/robustretry/retry/internal/serving"
-	"github.com/robustretry/retry/internal/signals"
+	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/stream"
 )
 
-// A call is the state of one call's loop. It does not point to its retrier,
-// because that would move the retrier of Do to the heap.
-type call struct {
-	Failure // the latest failure, attempt number and wait
+// A Call is one call under a policy, for an adapter that makes the attempts itself, as
+// packages retryhttp, retrygrpc and retrysql do. The decorators run on it too:
+//
+//	call, err := retry.Begin(ctx, &policy)
+//	if err != nil {
+//		return err
+//	}
+//	defer call.Release()
+//	for {
+//		ctx, err := call.Attempt()
+//		if err != nil {
+//			return err
+//		}
+//		if again, err := call.Done(send(ctx)); !again {
+//			return err
+//		}
+//	}
+//
+// Each attempt ends with exactly one of [Call.Done], [Call.Refuse], [Call.Answer] and
+// [Call.Provisional]. Any other order of calls is an error.
+//
+// A Call may stay on the stack. It may be moved, but only one copy may then be used, and
+// by one goroutine at a time.
+type Call struct {
+	// Name identifies the call in logs, events and errors. Begin sets it to the
+	// policy's, and an adapter may change it at any time.
+	Name string
+
+	// RetryIf is used in place of the policy's. Begin sets it to that one, and an
+	// adapter may change it at any time, for example where it is nil.
+	RetryIf Classifier
+
+	// Streams says that the results are to be kept (see [Call.Keep]). An attempt's
+	// context then has no deadline of its own, because a server would go on enforcing
+	// one. AttemptTimeout still ends it. Set Streams before the first attempt.
+	Streams bool
+
+	state      callState
+	dataOnly   bool // no result will be kept
+	kept       bool // the latest attempt's context belongs to the adapter now
+	retried    bool // there has been a retry, whatever the count says
+	noDeadline bool // the caller's context has been asked, and has none
+	earning    earning
+	remote     bool // the signals across services apply to the latest failure
+
+	ctx   context.Context // the caller's
+	p     *Policy
+	entry uintptr // of a function that gives the call its name, if Name is empty
+
+	err      error // the latest failure
+	attempt  int   // the latest, from 1
+	lastWait time.Duration
 
 	began     time.Duration // by clock; zero unless the policy is timed
 	startedAt time.Duration // when the latest attempt started, after began
 	resetAt   time.Duration // when the count last restarted, after began
 
-	restarted int   // the retries that a batch's count has left out and its backoff has not
-	unrepaid  int   // the tokens spent since the last progress
-	paidFor   error // the failure before the latest retry that cost a token
+	extraSteps    int32 // the retries that a batch's count has left out and its backoff has not
+	unrepaid      int32 // the tokens spent since the last progress
+	remoteRetries int32 // the retries of remote failures, since the count last restarted
+	usedContexts  int32
 
-	remoteRetries int           // the retries of remote failures, since the count last restarted
-	remote        bool          // the latest failure is one that the signals apply to
-	facts         signals.Facts // about that failure
+	contexts *[defaultAttempts - 1]retryContext // one allocation serves most calls
+	timer    *time.Timer                        // of the waits
 
-	timer    *time.Timer
-	contexts []retryContext // for the next few retries
+	timed  context.Context    // the latest attempt's context, under an AttemptTimeout
+	cancel context.CancelFunc // ends it, unless it is an *attempt.Context
 }
 
-func (r *retrier) newCall() call {
-	c := call{Failure: Failure{Attempt: 1}}
-	if r.timed() {
+// A callState says which method a Call expects next.
+type callState uint8
+
+const (
+	ended      callState = iota // none; so a zero Call does nothing
+	beginning                   // Attempt, for the first
+	attempting                  // Done or one of its like
+	retrying                    // Attempt, for a retry
+)
+
+var (
+	errNoAttemptDue = errors.New("retry: Attempt was called on a Call that has ended, or whose last attempt has not")
+	errNoAttempt    = errors.New("retry: an outcome was given to a Call that has no attempt under way")
+)
+
+// Begin starts a call under p, which must not change while the call lasts. It fails if p
+// is nil or invalid, and returns ctx.Err() if ctx is done. Nothing is then logged or observed.
+func Begin(ctx context.Context, p *Policy) (c Call, err error) {
+	if p == nil {
+		return c, errors.New("retry: Begin: the policy is nil")
+	}
+	if err := p.validate(); err != nil {
+		return c, err
+	}
+	if err := ctx.Err(); err != nil {
+		return c, err
+	}
+	c.start(ctx, p)
+	return c, nil
+}
+
+// start is Begin without its checks, for a zero Call.
+func (c *Call) start(ctx context.Context, p *Policy) {
+	c.Name, c.RetryIf, c.state, c.ctx, c.p, c.attempt = p.Name, p.RetryIf, beginning, ctx, p, 1
+	if p.timed() {
 		c.began = clock()
 	}
-	return c
 }
 
-// decide takes in an attempt's error, and removes any mark of progress from it. It
-// returns the reason to stop, or else sets c.LastWait and returns nil.
-func (c *call) decide(ctx context.Context, r *retrier, failure *error) (reason error) {
-	s := situation{marks: marksIn(*failure)}
-	err := withoutProgress(*failure, &s.marks)
-	*failure = err
-	restarts := s.progress != nil || r.ResetAfter > 0 && clock()-c.began-c.startedAt >= r.ResetAfter
-	if s.progress != nil {
-		c.repay(r.Budget)
+// name looks up the function's name only when it is asked for, because most calls
+// of Do never need it.
+func (c *Call) name() string {
+	if c.Name == "" && c.entry != 0 {
+		c.Name = funcname.Of(c.entry)
 	}
-	switch {
-	case s.progress != nil && s.progress.partial:
-		c.restarted += c.Attempt - 1
-		c.Attempt, c.remoteRetries = 1, 0
-	case restarts:
-		c.restart(r)
-	}
-	s.extraSteps = c.restarted
-
-	if ended := ctx.Err(); ended != nil {
-		if errtree.Identical(err, ended) || errtree.Identical(err, context.Cause(ctx)) {
-			return c.interrupted(ctx)
-		}
-		s.ended = whyEnded(ctx)
-	}
-	c.readLimits(ctx, r)
-	c.Err = err
-	s.ruling = c.applySignals(ctx, r, &s.marks, restarts)
-	c.LastWait, reason = r.decide(&c.Failure, &s)
-	if reason == nil && s.progress == nil {
-		c.paidFor = err
-		c.unrepaid++
-	}
-	return reason
+	return c.Name
 }
 
-// applySignals returns what the rules across services say about the latest failure.
-// Unless its server says stop, they say nothing if it is not remote or restarts the count.
-func (c *call) applySignals(ctx context.Context, r *retrier, m *marks, restarts bool) signals.Ruling {
-	c.facts = signals.Facts{ServerStop: saysStop(c.Err, m)}
-	c.remote = c.facts.ServerStop || !restarts && isRemoteFailure(c.Err, m)
-	if c.remote {
-		c.facts.CallerRetries, c.facts.BudgetFill = serving.From(ctx).CallerRetries(), r.Budget.fill()
-	}
-	return signals.Rule(c.facts)
-}
-
-// repay gives an adaptive budget back what the retries before some progress cost.
-// They worked, and otherwise a long stream would in the end spend the whole budget.
-func (c *call) repay(b *Budget) {
-	if b.adapts() && c.unrepaid > 0 {
-		b.refill(int64(min(c.unrepaid, maxBurst))*token - b.earned)
-		c.paidFor = nil
-	}
-	c.unrepaid = 0
-}
-
-// restart makes the latest attempt count as a first one.
-func (c *call) restart(r *retrier) {
-	c.Attempt, c.LastWait, c.restarted, c.remoteRetries = 1, 0, 0, 0
-	if r.MaxElapsed > 0 {
-		c.resetAt = clock() - c.began
-	}
-}
-
-// interrupted returns the reason to stop after an attempt that only repeated its
-// context's error. That error says nothing new, so any failure before it is kept.
-func (c *call) interrupted(ctx context.Context) error {
-	if c.Attempt == 1 {
-		return errNotRetried
-	}
-	return whyEnded(ctx)
-}
-
-// readLimits brings c.Elapsed and c.Remaining up to date. It reads the clock only
-// for a limit that is set.
-func (c *call) readLimits(ctx context.Context, r *retrier) {
-	if r.MaxElapsed > 0 {
-		c.Elapsed = clock() - c.began - c.resetAt
-	}
-	if c.Err != nil && c.Remaining == 0 {
-		return // the context was asked before, and has no deadline
-	}
-	if deadline, ok := ctx.Deadline(); ok {
-		c.Remaining = orDefault(time.Until(deadline), -1) // zero would mean none
-	}
-}
-
-// wait waits for c.LastWait. It returns nil if the retry may then start, or else
-// the reason to stop.
-func (c *call) wait(ctx context.Context, r *retrier) (reason error) {
-	if r.MaxElapsed > 0 || c.Remaining != 0 {
+// Attempt returns the context of the next attempt. Before a retry it waits for the backoff.
+// An error ends the call, and is what the caller should get.
+func (c *Call) Attempt() (context.Context, error) {
+	switch c.state {
+	case beginning:
+		return c.open(c.ctx), nil
+	case retrying:
 		// The classifier, the logger and the observer may have used up the time.
-		c.readLimits(ctx, r)
-		reason = r.tooLate(&c.Failure, c.LastWait)
+		if reason := c.tooLate(); reason != nil {
+			return nil, c.giveUp(reason)
+		}
+		if c.lastWait > 0 {
+			c.sleep()
+		}
+		if c.ctx.Err() != nil {
+			return nil, c.giveUp(nil)
+		}
+		return c.open(c.advance()), nil
 	}
-	if reason == nil && c.LastWait > 0 {
-		c.sleep(ctx)
-	}
-	if ctx.Err() != nil {
-		return whyEnded(ctx)
-	}
-	return reason
+	return nil, errNoAttemptDue
 }
 
-// sleep returns after c.LastWait, or as soon as ctx is done.
-func (c *call) sleep(ctx context.Context) {
-	done := ctx.Done()
+// open begins an attempt, and returns its context.
+func (c *Call) open(ctx context.Context) context.Context {
+	c.state = attempting
+	if c.p.AttemptTimeout > 0 {
+		return c.startTimeout(ctx)
+	}
+	return ctx
+}
+
+// tooLate returns the time limit that the coming wait would break, or nil.
+func (c *Call) tooLate() error {
+	if c.noDeadline && c.p.MaxElapsed == 0 {
+		return nil
+	}
+	return c.p.tooLate(c.elapsed(), c.remaining(), c.lastWait)
+}
+
+// sleep returns after c.lastWait, or as soon as the caller's context is done.
+func (c *Call) sleep() {
+	done := c.ctx.Done()
 	if done == nil { // nothing can end the wait, so it needs no timer
-		time.Sleep(c.LastWait)
+		time.Sleep(c.lastWait)
 		return
 	}
 	if c.timer == nil {
-		c.timer = time.NewTimer(c.LastWait)
+		c.timer = time.NewTimer(c.lastWait)
 	} else {
-		c.timer.Reset(c.LastWait)
+		c.timer.Reset(c.lastWait)
 	}
 	select {
 	case <-c.timer.C:
@@ -163,61 +184,68 @@ func (c *call) sleep(ctx context.Context) {
 	}
 }
 
-// earn gives the budget its due for a call that succeeded.
-func (c *call) earn(r *retrier) {
-	if c.paidFor == nil {
-		r.Budget.Deposit()
-	} else {
-		r.Budget.Reward(c.paidFor)
+// elapsed returns what counts toward MaxElapsed. It reads the clock only if that is set.
+func (c *Call) elapsed() time.Duration {
+	if c.p.MaxElapsed == 0 {
+		return 0
 	}
+	return clock() - c.began - c.resetAt
 }
 
-// stop ends a call whose last attempt returned err, and returns the caller's error.
-func (c *call) stop(ctx context.Context, r *retrier, reason, err error) error {
-	if c.remote {
-		c.facts.Retried = c.remoteRetries > 0
-		tellCaller(ctx, c.facts, reason)
+// remaining is Failure.Remaining.
+func (c *Call) remaining() time.Duration {
+	if c.noDeadline {
+		return 0
 	}
-	if reason == errNotRetried {
-		return c.passOn(ctx, r, err)
-	}
-	if reason == ErrBudget && c.LastWait > 0 {
-		c.sleep(ctx)
-	}
-	err = &Error{Name: r.name(), Attempts: c.Attempt, Reason: reason, Err: c.Err}
-	c.report(ctx, r, EventGiveUp, err)
-	return err
+	return c.untilDeadline()
 }
 
-// passOn ends a call with an error that is not retried.
-func (c *call) passOn(ctx context.Context, r *retrier, err error) error {
-	if err == response.ErrAnswer {
-		return err // finish makes a success of it
+func (c *Call) untilDeadline() time.Duration {
+	deadline, ok := c.ctx.Deadline()
+	if !ok {
+		c.noDeadline = true
+		return 0
 	}
-	if r.Budget.adapts() && r.Budget.spent.Load() != 0 && r.maxAttempts() > 1 && ctx.Err() == nil && isAnswer(err) {
-		r.Budget.answered(c.paidFor != nil)
-	}
-	if named, ok := err.(*attemptTimeout); ok {
-		err = named.err
-	}
-	c.report(ctx, r, EventFailure, err)
-	return err
+	return orDefault(time.Until(deadline), -1) // zero would mean none
 }
 
 // advance moves on to the next attempt, and returns its context.
-func (c *call) advance(ctx context.Context, r *retrier) context.Context {
-	if r.ResetAfter > 0 {
-		c.startedAt = clock() - c.began
+func (c *Call) advance() context.Context {
+	if c.contexts == nil || int(c.usedContexts) == len(c.contexts) {
+		c.contexts, c.usedContexts = new([defaultAttempts - 1]retryContext), 0
 	}
-	if len(c.contexts) == 0 {
-		c.contexts = make([]retryContext, defaultAttempts-1) // one allocation serves most calls
-	}
-	next := &c.contexts[0]
-	c.contexts = c.contexts[1:]
+	next := &c.contexts[c.usedContexts]
+	c.usedContexts++
 	if c.remote {
-		c.remoteRetries++
+		c.remoteRetries = increment(c.remoteRetries)
 	}
-	next.Context, next.retries, next.remoteRetries = ctx, c.Attempt, c.remoteRetries
-	c.Attempt = min(c.Attempt, Unlimited-1) + 1
+	next.Context, next.retries, next.remoteRetries = c.ctx, c.attempt, c.remoteRetries
+	if c.p.ResetAfter > 0 {
+		now := clock()
+		c.startedAt, next.resetAt = now-c.began, now+min(c.p.ResetAfter, forever-now)
+	}
+	c.attempt, c.retried = min(c.attempt, Unlimited-1)+1, true
 	return next
+}
+
+// increment stops at the largest value.
+func increment(n int32) int32 { return max(n, n+1) }
+
+// gotSomewhere tells the attempt under way that it has made progress, so that its further
+// requests no longer count as retries.
+func (c *Call) gotSomewhere() {
+	if c.contexts != nil {
+		c.contexts[c.usedContexts-1].progressed.Store(true)
+	}
+}
+
+var epoch = time.Now()
+
+// clock returns the time since epoch. It reads one clock where time.Now reads
+// two, and its result takes less room on the stack of a waiting call.
+func clock() time.Duration { return time.Since(epoch) }
+
+// expect prepares c for results of the given lifetime.
+func (c *Call) expect(results stream.Lifetime) {
+	c.dataOnly, c.Streams = results == stream.Data, results == stream.Live
 }

@@ -1,20 +1,14 @@
 package retry
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
-	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/neterr"
-	"github.com/robustretry/retry/internal/sqlerr"
+	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/meaning"
 )
 
 // A Classifier reports whether an error is worth retrying.
@@ -84,118 +78,66 @@ func operands(operator string, cs ...Classifier) []Classifier {
 	return slices.Clone(cs)
 }
 
-// IsRetryable reports whether err is a remote failure that may pass: one that is
-// transient (see [IsTransient]), or a server's "try again". It reads what the
-// errors of clients say about themselves, without importing any of them:
-//
-//   - an HTTP status, in a method such as HTTPStatusCode, a field such as
-//     StatusCode, or a field that holds the response. 408, 425, 429, 500, 502, 503,
-//     504, 520 to 524 and 529 are retried, and 403 or 413 with a hint. Any other
-//     status of 400 or more is final;
-//   - gRPC's Unavailable, a stream that a proxy reset, and the DeadlineExceeded that
-//     [Policy.AttemptTimeout] caused;
-//   - a method such as "RetryableError() bool", and AWS's codes for throttling.
-//
-// Whatever else holds, it is false if err is permanent or exhausted, if such a
-// method or the header X-Should-Retry says false, or if a client reports that it has
-// made more than one attempt. Most clients report nothing, so turn their retries off.
+// IsRetryable reports whether err may pass, and nothing vetoes a retry: its [Diagnosis] is
+// [KindTransient], [KindOverloaded] or [KindThrottled], with no Veto. That covers a lost
+// connection, a timeout, and a server's "try again" as real clients and drivers report it.
 //
 // Retryable does not mean harmless to repeat: the request may have been applied.
 func IsRetryable(err error) bool {
-	if transient, known := plainlyTransient(err); known {
-		return transient
-	}
-	err = errtree.Peel(err) // once, rather than in each walk
-	said := clienterr.Read(err)
-	if said.Veto || said.Retried || said.SaysStop() || !isRemote(err, &said) {
-		return false
-	}
-	return !errtree.Any(err, func(err error) bool { return permanent(err) || exhausted(err) || neterr.SaysApplied(err) })
+	var f failure
+	f.read(err)
+	return f.Retryable()
 }
 
-// plainlyTransient is a shortcut for the commonest errors, which need no walk.
-func plainlyTransient(err error) (transient, known bool) {
-	switch bottom := errtree.Plain(err).(type) {
-	case nil:
-		return false, false
-	case syscall.Errno:
-		transient = neterr.Transient(bottom)
-		return transient, transient // any other depends on what wraps it
-	default:
-		transient = err != io.EOF && (bottom == context.DeadlineExceeded || neterr.Transient(bottom))
-		return transient, !transient || !neterr.SaysApplied(bottom) // such words are a veto for some
-	}
-}
+// hintIn is the RetryAfter of Recommended.
+func hintIn(err error) time.Duration { return Diagnose(err).RetryAfter }
 
-// isRemote reports whether err is of a kind that IsRetryable knows, whether or not
-// something vetoes a retry. said is the report on err.
-func isRemote(err error, said *clienterr.Report) bool {
+// A policy knows these two by their code, and asks its own reading of a failure in their
+// place. That saves two more walks of the failure's tree.
+var isRetryableCode, hintInCode = funcname.Entry(IsRetryable), funcname.Entry(hintIn)
+
+// accepts reports whether c matches f. A nil c matches everything.
+func (c Classifier) accepts(f *failure) bool {
 	switch {
-	case said.SaysAgain():
+	case c == nil:
 		return true
-	case said.Status != 0 || err == io.EOF:
-		return false
+	case funcname.Entry(c) == isRetryableCode:
+		return f.Retryable()
 	}
-	// When a server hangs up during an upload, net/http may be the first to close.
-	return errtree.Any(err, func(err error) bool { return transient(err) || errtree.Matches(err, net.ErrClosed) })
+	return c(f.forClassifier())
 }
 
-// hintIn returns the longest hint in err, from a mark or from a client's error.
-func hintIn(err error) time.Duration {
-	m := marksIn(err)
-	if !m.speaks {
-		return m.hint
+// hint returns the least wait after f.
+func (p *Policy) hint(f *failure) time.Duration {
+	switch {
+	case p.RetryAfter == nil:
+		return f.MarkedHint
+	case funcname.Entry(p.RetryAfter) == hintInCode:
+		return f.Hint
 	}
-	said := clienterr.Read(err)
-	return max(m.hint, said.Hint())
+	if d := p.RetryAfter(f.forClassifier()); d > 0 {
+		return d
+	}
+	return f.MarkedHint
 }
 
-// overloaded reports whether err is a sign that the server has too much to do.
-func overloaded(err error) bool {
-	if errno, ok := errtree.Plain(err).(syscall.Errno); ok {
-		return errno.Timeout()
-	}
-	said := clienterr.Read(err)
-	return said.Overloaded() || hintIn(err) > 0 || timedOut(err) ||
-		errtree.Any(err, func(err error) bool { return neterr.RefusedStream(err) || sqlerr.Overloaded(err) })
-}
-
-// isAnswer reports whether an error that is not retried shows that the server is
-// well, as "not found" does.
-func isAnswer(err error) bool {
-	said := clienterr.Read(err)
-	return !said.Retried && !isRemote(err, &said) && !errtree.Any(err, func(err error) bool {
-		return permanent(err) || exhausted(err) || errtree.Matches(err, context.Canceled)
-	})
+// factsOf returns what holds for err.
+func factsOf(err error) meaning.Facts {
+	var f failure
+	f.read(err)
+	return f.Facts
 }
 
 // IsPermanent reports whether err holds the mark of [Permanent], so that no
 // policy will retry it.
-func IsPermanent(err error) bool {
-	return errtree.Any(err, permanent)
-}
-
-// permanent judges one error, without what it wraps.
-func permanent(err error) bool {
-	_, marked := err.(*permanentError)
-	return marked || strings.Contains(neterr.Flattened(err), neterr.MayBeApplied)
-}
+func IsPermanent(err error) bool { return factsOf(err)&meaning.Permanent != 0 }
 
 // IsExhausted reports whether a policy has already given up on err, so that a
 // policy around it should not try again.
 //
 // There is one exception: a call that its context or [ErrDeadline] stopped before
 // any retry. It has added no load, and the outer policy may have more time to offer.
-func IsExhausted(err error) bool { return errtree.Any(err, exhausted) }
-
-// exhausted judges one error, without what it wraps.
-func exhausted(err error) bool {
-	if e, ok := err.(*Error); ok {
-		return e.exhausted()
-	}
-	_, count, _ := strings.Cut(neterr.Flattened(err), gaveUpAfter)
-	return count != "" && !strings.HasPrefix(count, "1 ")
-}
+func IsExhausted(err error) bool { return factsOf(err)&meaning.Exhausted != 0 }
 
 // IsTransient reports whether err is a connection failure or a timeout that no
 // inner policy has exhausted (see [IsExhausted]). These are transient:
@@ -217,16 +159,5 @@ func exhausted(err error) bool {
 //
 // Transient does not mean harmless to repeat: the request may have been applied.
 func IsTransient(err error) bool {
-	if transient, known := plainlyTransient(err); known {
-		return transient
-	}
-	return err != io.EOF && errtree.Any(err, transient) && !IsExhausted(err)
-}
-
-// transient judges one error, without what it wraps.
-func transient(err error) bool {
-	if ours(err) {
-		return outOfTime(err) // its Timeout method would walk the rest of the tree again
-	}
-	return neterr.Transient(err) || errtree.TimedOut(err)
+	return factsOf(err)&(meaning.Connection|meaning.Exhausted|meaning.TooLarge|meaning.TaughtVeto) == meaning.Connection
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/meaning"
+	"github.com/robustretry/retry/internal/neterr"
 )
 
 // The reasons for giving up, besides the end of the caller's context. Test for
@@ -35,7 +37,7 @@ var (
 	// ErrServerStop means that the server asked for no retry, as one does when it
 	// has spent retries of its own (see [Serving]). A client of another protocol
 	// can pass that on by returning an error that matches it.
-	ErrServerStop = errors.New("the server asked for no retry")
+	ErrServerStop = meaning.ErrServerStop
 )
 
 type deadlineError struct{}
@@ -64,9 +66,6 @@ type Error struct {
 	Err error
 }
 
-// gaveUpAfter is how IsExhausted knows an *Error of which only the text is left.
-const gaveUpAfter = ": gave up after "
-
 // Error returns one line: what failed, after how many attempts, why it
 // stopped, and the last failure.
 func (e *Error) Error() string {
@@ -77,7 +76,7 @@ func (e *Error) Error() string {
 	if e.Attempts == 1 {
 		attempts = "attempt"
 	}
-	text := fmt.Sprintf("%s%s%d %s (%v): %v", name, gaveUpAfter, e.Attempts, attempts, e.Reason, e.Err)
+	text := fmt.Sprintf("%s%s%d %s (%v): %v", name, neterr.GaveUpAfter, e.Attempts, attempts, e.Reason, e.Err)
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), "; ")
 }
 
@@ -98,11 +97,6 @@ func (e *Error) As(target any) bool {
 
 // Timeout reports whether the last failure or the reason is a timeout.
 func (e *Error) Timeout() bool { return timedOut(e) }
-
-func (e *Error) exhausted() bool {
-	byContext := e.Is(context.Canceled) || e.Is(context.DeadlineExceeded)
-	return e.Attempts > 1 || !byContext
-}
 
 // whyEnded returns an error that matches both the error and the cause of a
 // context that is done.

@@ -1,16 +1,10 @@
 package retry
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"log/slog"
-	"reflect"
 	"strconv"
 	"time"
 
-	"github.com/robustretry/retry/internal/clienterr"
-	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/logtext"
 )
 
@@ -25,20 +19,38 @@ type Event struct {
 	Err     error         // the attempt's error for EventRetry; otherwise what the call returns
 	Delay   time.Duration // the coming wait for EventRetry; otherwise zero
 	Elapsed time.Duration // since the call began
+
+	// MaxAttempts is the limit in force, for "attempt 2 of 4". It may be [Unlimited].
+	MaxAttempts int
+
+	// Reason says why there was no retry, in one word. With [EventFailure] it is the
+	// failure's veto (see [Diagnosis]), or else the first of these that applies:
+	//
+	//	retries_off  MaxAttempts is 1
+	//	answer       the failure is of [KindAnswer]
+	//	unknown      it is of [KindUnknown]
+	//	retry_if     [IsRetryable] accepts it, but RetryIf does not
+	//
+	// With [EventGiveUp] it names the [Error]'s Reason: attempts, retry_after, elapsed,
+	// deadline, budget, caller_retrying, server_stop, canceled or deadline_exceeded. The last
+	// two also come with an EventFailure whose error is only the context's.
+	Reason string
 }
 
 // ErrorType returns a short name for the kind of e.Err, fit to label a metric, or
 // "" if there is no error. The log's error_type is the same.
 //
 // The name is what a method "ErrorType() string" in the error's tree returns, or
-// else a status, such as "503" or gRPC's "UNAVAILABLE". Without either it is the
+// else a status, such as "503", gRPC's "UNAVAILABLE" or an SQLSTATE. Otherwise it is the
 // error's Go type, looking through this package's wrappers, [fmt.Errorf] and
 // [errors.Join] to the first error that they hold.
 func (e Event) ErrorType() string {
 	if e.Err == nil {
 		return ""
 	}
-	return errorType(e.Err)
+	var f failure
+	f.read(e.Err)
+	return f.Name()
 }
 
 // An EventKind says what an [Event] reports.
@@ -48,7 +60,8 @@ const (
 	// EventRetry reports a failed attempt, and that a wait follows.
 	EventRetry EventKind = iota + 1
 
-	// EventSuccess closes a call that succeeded.
+	// EventSuccess closes a call that returns no error. If that is with an answer such as
+	// HTTP's 404, Err describes the answer and Reason is "answer".
 	EventSuccess
 
 	// EventFailure closes a call that returns an error as the function gave it.
@@ -66,81 +79,90 @@ func (k EventKind) String() string {
 	return [...]string{"retry", "success", "failure", "give_up"}[k-EventRetry]
 }
 
-// report tells the logger and the observer of a step.
-func (c *call) report(ctx context.Context, r *retrier, kind EventKind, err error) {
-	switch {
-	case kind == EventRetry && r.logger().Enabled(ctx, slog.LevelWarn):
-		c.log(ctx, r, slog.LevelWarn, "retrying", slog.Duration("delay", c.LastWait))
-	case kind == EventGiveUp && r.logger().Enabled(ctx, slog.LevelError):
-		// A caller who cancels needs no log line. One whose deadline passed may.
-		if reason := err.(*Error).Reason; !errtree.Is(reason, context.Canceled) {
-			c.log(ctx, r, slog.LevelError, "giving up", slog.String("reason", logtext.Clean(reason.Error())))
-		}
+// reportRetry tells the logger and the observer that f will be retried.
+func (c *Call) reportRetry(f *failure) {
+	if c.logs(slog.LevelWarn) {
+		c.logRetry(f)
 	}
-	if r.Observer != nil {
-		e := Event{Kind: kind, Name: r.name(), Attempt: c.Attempt, Err: err, Elapsed: clock() - c.began}
-		if kind == EventRetry {
-			e.Delay = c.LastWait
-		}
-		r.Observer(ctx, e)
+	if c.p.Observer != nil {
+		c.observe(Event{Kind: EventRetry, Err: f.err, Delay: c.lastWait})
 	}
 }
 
-func (r *retrier) logger() *slog.Logger {
-	if r.Logger != nil {
-		return r.Logger
+// logRetry is a function of its own to keep its attribute off the stack of a waiting call.
+//
+//go:noinline
+func (c *Call) logRetry(f *failure) {
+	c.log(slog.LevelWarn, "retrying", f, slog.Duration("delay", c.lastWait))
+}
+
+// reportGiveUp tells them that the call returns err. f is the reading of err.Err, or nil.
+func (c *Call) reportGiveUp(f *failure, err *Error) {
+	// A caller who cancels needs no log line. One whose deadline passed may.
+	if c.logs(slog.LevelError) && whyGaveUp(err.Reason) != "canceled" {
+		if f == nil {
+			f = new(failure)
+			f.read(err.Err)
+		}
+		c.log(slog.LevelError, "giving up", f, slog.String("reason", logtext.Clean(err.Reason.Error())))
+	}
+	if c.p.Observer != nil {
+		c.observe(Event{Kind: EventGiveUp, Err: err, Reason: whyGaveUp(err.Reason)})
+	}
+}
+
+// reportFailure tells them that the call returns f.err, which is not retried.
+func (c *Call) reportFailure(f *failure, reason string, level slog.Level, detail string) {
+	c.logRefusal(f, reason, level, detail)
+	if c.p.Observer != nil {
+		c.observe(Event{Kind: EventFailure, Err: f.err, Reason: reason})
+	}
+}
+
+// reportAnswer tells them that the call ends with an answer and no error.
+func (c *Call) reportAnswer(answer error) {
+	if answer != nil && c.logs(slog.LevelDebug) {
+		var f failure
+		f.read(answer)
+		c.logRefusal(&f, KindAnswer.String(), slog.LevelDebug, "")
+	}
+	if c.p.Observer != nil {
+		c.observe(Event{Kind: EventSuccess, Err: answer, Reason: KindAnswer.String()})
+	}
+}
+
+func (c *Call) logRefusal(f *failure, reason string, level slog.Level, detail string) {
+	if !c.logs(level) {
+		return
+	}
+	attrs := append(make([]slog.Attr, 0, 5), slog.String("name", c.name()), slog.String("reason", reason))
+	if detail != "" {
+		attrs = append(attrs, slog.String("detail", logtext.Clean(detail)))
+	}
+	attrs = append(attrs, logtext.Error(f.err), slog.String("error_type", f.Name()))
+	c.logger().LogAttrs(c.ctx, level, "not retrying", attrs...)
+}
+
+func (c *Call) log(level slog.Level, msg string, f *failure, detail slog.Attr) {
+	attrs := append(make([]slog.Attr, 0, 6), slog.String("name", c.name()), slog.Int("attempt", c.attempt))
+	if limit := c.p.maxAttempts(); limit != Unlimited {
+		attrs = append(attrs, slog.Int("max_attempts", limit))
+	}
+	attrs = append(attrs, detail, logtext.Error(f.err), slog.String("error_type", f.Name()))
+	c.logger().LogAttrs(c.ctx, level, msg, attrs...)
+}
+
+func (c *Call) logs(level slog.Level) bool { return c.logger().Enabled(c.ctx, level) }
+
+func (c *Call) logger() *slog.Logger {
+	if c.p.Logger != nil {
+		return c.p.Logger
 	}
 	return slog.Default()
 }
 
-func (c *call) log(ctx context.Context, r *retrier, level slog.Level, msg string, detail slog.Attr) {
-	attrs := append(make([]slog.Attr, 0, 6), slog.String("name", r.name()), slog.Int("attempt", c.Attempt))
-	if limit := r.maxAttempts(); limit != Unlimited {
-		attrs = append(attrs, slog.Int("max_attempts", limit))
-	}
-	attrs = append(attrs, detail, logtext.Error(c.Err), slog.String("error_type", errorType(c.Err)))
-	r.logger().LogAttrs(ctx, level, msg, attrs...)
-}
-
-// errorType is [Event.ErrorType] for an error that is not nil.
-func errorType(err error) (name string) {
-	selfNamed := errtree.Any(err, func(err error) bool {
-		if e, ok := err.(interface{ ErrorType() string }); ok {
-			name = e.ErrorType()
-		}
-		return name != ""
-	})
-	if selfNamed {
-		return name
-	}
-	switch said := clienterr.Read(err); {
-	case said.Status != 0:
-		return strconv.Itoa(said.Status)
-	case said.GRPC.Code != 0:
-		return said.GRPC.Code.String()
-	}
-	const maxWrappers = 1000 // an *Error can be made to wrap itself
-	for i := 0; i < maxWrappers && onlyWraps(err); i++ {
-		if joined, ok := err.(interface{ Unwrap() []error }); ok {
-			err = cmp.Or(joined.Unwrap()...)
-		} else {
-			err = errors.Unwrap(err)
-		}
-	}
-	if err == nil {
-		return "_OTHER"
-	}
-	return reflect.TypeOf(err).String()
-}
-
-// onlyWraps reports whether err's type says nothing about what went wrong.
-func onlyWraps(err error) bool {
-	if err == nil || errtree.IsNil(err) {
-		return false
-	}
-	switch reflect.TypeOf(err).String() {
-	case "*fmt.wrapError", "*fmt.wrapErrors", "*errors.joinError":
-		return true
-	}
-	return ours(err)
+// observe fills in what every event has, and sends e.
+func (c *Call) observe(e Event) {
+	e.Name, e.Attempt, e.MaxAttempts, e.Elapsed = c.name(), c.attempt, c.p.maxAttempts(), clock()-c.began
+	c.p.Observer(c.ctx, e)
 }

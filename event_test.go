@@ -47,9 +47,9 @@ func TestWatching(t *testing.T) {
 		failure := retry.After(fmt.Errorf("x: %w", throttled(0)), 0)
 		_, err := retry.Wrap(play(failure).call, p)(t.Context())
 		equal(t, "events", *events, []retry.Event{
-			{Kind: retry.EventRetry, Name: "get", Attempt: 1, Err: failure, Delay: second},
-			{Kind: retry.EventRetry, Name: "get", Attempt: 2, Err: failure, Delay: 2 * second, Elapsed: second},
-			{Kind: retry.EventGiveUp, Name: "get", Attempt: 3, Err: err, Elapsed: 3 * second},
+			{Kind: retry.EventRetry, Name: "get", Attempt: 1, MaxAttempts: 3, Err: failure, Delay: second},
+			{Kind: retry.EventRetry, Name: "get", Attempt: 2, MaxAttempts: 3, Err: failure, Delay: 2 * second, Elapsed: second},
+			{Kind: retry.EventGiveUp, Name: "get", Attempt: 3, MaxAttempts: 3, Err: err, Elapsed: 3 * second, Reason: "attempts"},
 		})
 		equal(t, "log", logs.String(), `level=WARN msg=retrying name=get attempt=1 max_attempts=3 delay=1s error="x: throttled" error_type=retry_test.throttled
 level=WARN msg=retrying name=get attempt=2 max_attempts=3 delay=2s error="x: throttled" error_type=retry_test.throttled

@@ -240,9 +240,9 @@ func TestHedgesAreReported(t *testing.T) {
 		equal(t, "log", logs.String(), "level=INFO msg=hedging name=read attempt=1 after=1s\n")
 		equal(t, "error type", (*events)[0].ErrorType(), "slow_attempt")
 		equal(t, "events", *events, []retry.Event{
-			{Kind: retry.EventRetry, Name: "read", Attempt: 1, Err: (*events)[0].Err, Elapsed: second},
-			{Kind: retry.EventSuccess, Name: "read", Attempt: 2, Elapsed: second + ms},
-			{Kind: retry.EventFailure, Name: "retry_test.fail", Attempt: 1, Err: errFlaky},
+			{Kind: retry.EventRetry, Name: "read", Attempt: 1, Err: (*events)[0].Err, Elapsed: second, MaxAttempts: 2},
+			{Kind: retry.EventSuccess, Name: "read", Attempt: 2, Elapsed: second + ms, MaxAttempts: 2},
+			{Kind: retry.EventFailure, Name: "retry_test.fail", Attempt: 1, Err: errFlaky, MaxAttempts: 2, Reason: "unknown"},
 		})
 	})
 }

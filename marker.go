@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/meaning"
 )
 
 // Permanent marks err as never to be retried, whatever RetryIf says. The mark
@@ -17,7 +17,17 @@ func Permanent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &permanentError{marker{err}}
+	return &permanentError{marker: marker{err}}
+}
+
+// Retryable marks err as a failure that may pass: an unknown failure or an answer becomes
+// [KindTransient]. It lifts no veto, so what is [Permanent] stays so. The result has err's
+// text and unwraps to it. Retryable(nil) is nil.
+func Retryable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &retryableError{marker{err}}
 }
 
 // After marks err with a hint: if it is retried, then no sooner than d. It does
@@ -42,7 +52,7 @@ func Progress(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &progressError{marker: marker{err}}
+	return &progressError{marker{err}}
 }
 
 // A marker wraps an error without changing its text.
@@ -56,29 +66,20 @@ func (m marker) Unwrap() error { return m.err }
 // only the outermost one.
 func (m marker) Timeout() bool { return timedOut(m.err) }
 
-type permanentError struct{ marker }
-
-type progressError struct {
+type permanentError struct {
 	marker
-	partial bool // of a batch, whose backoff and MaxElapsed go on
+	veto meaning.Facts // that says why, if we made it so
 }
+
+type retryableError struct{ marker }
+
+type progressError struct{ marker }
 
 // A seenProgress hides a mark of progress that a policy has seen already.
 type seenProgress struct{ marker }
 
-// withoutProgress returns err, whose marks are m, so that no other policy sees
-// progress in it.
-func withoutProgress(err error, m *marks) error {
-	switch {
-	case m.progress == nil:
-		return err
-	case err == error(m.progress):
-		inner := marksIn(m.progress.err)
-		return withoutProgress(m.progress.err, &inner)
-	default:
-		return &seenProgress{marker{err}}
-	}
-}
+// A batchError is the error of a batch whose results say what became of each item.
+type batchError struct{ marker }
 
 type afterError struct {
 	marker
@@ -87,78 +88,16 @@ type afterError struct {
 
 func (e *afterError) RetryAfter() time.Duration { return e.hint }
 
-// An attemptTimeout is a gRPC status DeadlineExceeded that AttemptTimeout caused.
-// Without the mark a classifier could not tell it from a deadline of the server's
-// own, because a status does not match the context's error.
+// An attemptTimeout is a failure that AttemptTimeout caused, but that does not say so.
 type attemptTimeout struct{ marker }
 
 func (*attemptTimeout) Timeout() bool        { return true }
 func (*attemptTimeout) Is(target error) bool { return target == context.DeadlineExceeded }
 
-// nameTimeout marks err if it is such a status.
-func nameTimeout(caller, attempt context.Context, err error) error {
-	deadline, timed := attempt.Deadline()
-	callers, _ := caller.Deadline()
-	// The clock is asked, because the server's reply may beat the context's timer.
-	if !timed || deadline.Equal(callers) || time.Now().Before(deadline) || errtree.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	if clienterr.Read(err).GRPC.Code == clienterr.DeadlineExceeded {
-		return &attemptTimeout{marker{err}}
-	}
-	return err
-}
-
-type hinter interface{ RetryAfter() time.Duration }
-
-// marks are what a policy needs to know about every failure. They are found in one
-// walk of its tree, because each further walk shows in the cost of a retry.
-type marks struct {
-	permanent  bool
-	hint       time.Duration  // the longest
-	progress   *progressError // unless a policy has seen it already
-	serverStop bool           // it matches ErrServerStop
-	speaks     bool           // some error in it has a shape that package clienterr reads
-}
-
-func marksIn(err error) (m marks) {
-	if bottom := errtree.Plain(err); bottom != nil {
-		return marks{serverStop: bottom == ErrServerStop}
-	}
-	progressDecided := false
-	errtree.Any(err, func(err error) bool {
-		switch e := err.(type) {
-		case *progressError:
-			if !progressDecided {
-				m.progress, progressDecided = e, true
-			}
-		case *seenProgress:
-			progressDecided = true
-		case *permanentError:
-			m.permanent = true
-		case *afterError:
-			m.hint = max(m.hint, e.hint)
-		default:
-			m.readForeign(err)
-		}
-		return false
-	})
-	return m
-}
-
-func (m *marks) readForeign(err error) {
-	m.speaks = m.speaks || clienterr.Speaks(err)
-	m.permanent = m.permanent || permanent(err)
-	if e, ok := err.(hinter); ok {
-		m.hint = max(m.hint, e.RetryAfter())
-	}
-	m.serverStop = m.serverStop || err == ErrServerStop || errtree.Claims(err, ErrServerStop)
-}
-
 // ours reports whether err is one of this package's wrappers.
 func ours(err error) bool {
 	switch err.(type) {
-	case *Error, *permanentError, *afterError, *attemptTimeout, *progressError, *seenProgress, *batchError:
+	case *Error, *permanentError, *afterError, *attemptTimeout, *progressError, *seenProgress, *batchError, *retryableError, *diagnosed:
 		return true
 	}
 	return false

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/robustretry/retry/internal/signals"
+	"github.com/robustretry/retry/internal/meaning"
 )
 
 // A Failure describes a failed attempt to [Policy.Next].
@@ -19,7 +19,7 @@ type Failure struct {
 
 // Next decides what follows a failure, for job queues and event loops that do
 // their own waiting. It is the decision that the decorators make. It never
-// sleeps, logs or reads a clock.
+// sleeps or logs, and reads the clock only to measure a hint that is a date.
 //
 // If there is to be a retry, Next pays for it from the Budget and returns the
 // wait and a nil stop. Otherwise stop is f.Err itself, if that is [Permanent],
@@ -43,20 +43,23 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 	if err := f.validate(); err != nil {
 		return 0, f.rejected(err)
 	}
-	s := situation{marks: marksIn(f.Err)}
-	f.Err = withoutProgress(f.Err, &s.marks)
-	if s.progress != nil {
+	var read failure
+	p.diagnose(&read, f.Err)
+	if read.Has(meaning.Progress) {
 		f.Attempt, f.Elapsed, f.LastWait = 1, 0, 0
 	}
-	s.ruling = signals.Rule(signals.Facts{ServerStop: saysStop(f.Err, &s.marks)})
-	wait, reason := p.decide(&f, &s)
+	s := situation{retryIf: p.RetryIf, attempt: f.Attempt, elapsed: f.Elapsed, remaining: f.Remaining, lastWait: f.LastWait}
+	reason := p.rejects(&read, &s)
+	if reason == nil {
+		wait, reason = p.schedule(&read, &s)
+	}
 	switch reason {
 	case nil:
 		return wait, nil
 	case errNotRetried:
-		return 0, f.Err
+		return 0, read.err
 	default:
-		return wait, &Error{Name: p.Name, Attempts: f.Attempt, Reason: reason, Err: f.Err}
+		return wait, &Error{Name: p.Name, Attempts: f.Attempt, Reason: reason, Err: read.err}
 	}
 }
 
@@ -64,48 +67,67 @@ func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
 // own error, and not an *Error.
 var errNotRetried = errors.New("not retried")
 
-// A situation is what is known about a failure beyond its Failure.
+// A situation is where a call stands when an attempt has failed.
 type situation struct {
-	marks
-	ended      error // of the caller's context, if it is done
-	extraSteps int   // how far the backoff is ahead of the count of attempts
-	ruling     signals.Ruling
+	retryIf        Classifier
+	ended          error // of the caller's context, if it is done
+	callerRetrying bool  // the request being served is itself a retry, and that counts here
+
+	attempt    int
+	extraSteps int // how far the backoff is ahead of the count of attempts
+
+	elapsed, remaining, lastWait time.Duration // as in a Failure
 }
 
-// decide returns the wait before the next attempt, or the reason why there is
-// to be none and the wait before giving up. It is the only place where that is decided.
-func (p *Policy) decide(f *Failure, s *situation) (wait time.Duration, reason error) {
-	limit := p.maxAttempts()
+// The one decision has two halves. rejects asks whether the failure is one to retry at all,
+// and schedule whether there is room for that retry, and when. An adapter's refusal comes
+// between them, so that it is logged only if it matters, and costs no token.
+
+// rejects returns the reason why f is not a failure to retry, or nil.
+func (p *Policy) rejects(f *failure, s *situation) (reason error) {
 	switch {
-	case s.ruling.ServerStop && p.keepsItsError(f.Err):
-		return 0, errNotRetried
-	case s.ruling.ServerStop:
-		return 0, ErrServerStop
-	case limit == 1, s.permanent, p.RetryIf != nil && !p.RetryIf(f.Err):
-		return 0, errNotRetried
-	case s.ended != nil:
-		return 0, s.ended
-	case f.Attempt >= limit && limit != Unlimited:
+	case f.Has(meaning.ServerStop) && !p.keepsItsError(f):
+		return ErrServerStop
+	case f.Has(meaning.ServerStop | meaning.Permanent), p.maxAttempts() == 1, !s.retryIf.accepts(f):
+		return errNotRetried
+	}
+	return s.ended
+}
+
+// keepsItsError reports whether a failure whose server asked for no retry should go
+// to the caller as it is, rather than in a new *Error.
+func (p *Policy) keepsItsError(f *failure) bool {
+	if f.Has(meaning.MatchesStop) {
+		return f.Has(meaning.Exhausted) // a policy further in has given up already
+	}
+	return p.maxAttempts() == 1 || f.Has(meaning.Permanent)
+}
+
+// schedule returns the wait before the next attempt, and pays for it. Otherwise it returns
+// the reason to give up, and the wait before doing so.
+func (p *Policy) schedule(f *failure, s *situation) (wait time.Duration, reason error) {
+	switch limit := p.maxAttempts(); {
+	case s.attempt >= limit && limit != Unlimited:
 		return 0, ErrAttempts
-	case s.ruling.CallerRetrying:
+	case s.callerRetrying:
 		return 0, ErrCallerRetrying
 	}
 
-	hint := p.hintOr(f.Err, s.hint)
+	hint := p.hint(f)
 	if hint > 0 && hint > p.maxRetryAfter() {
 		return 0, ErrRetryAfter
 	}
 
-	least, wait := p.waits(f.Attempt+s.extraSteps, f.LastWait, hint)
-	if reason := p.tooLate(f, least); reason != nil {
+	least, wait := p.waits(s.attempt+min(s.extraSteps, Unlimited-s.attempt), s.lastWait, hint)
+	if reason := p.tooLate(s.elapsed, s.remaining, least); reason != nil {
 		return 0, reason
 	}
-	if wait != least && p.tooLate(f, wait) != nil {
+	if wait != least && p.tooLate(s.elapsed, s.remaining, wait) != nil {
 		wait = least
 	}
 
 	// The budget comes last, so that it pays only for retries that are due.
-	if s.progress == nil && !p.Budget.Withdraw() {
+	if !f.Has(meaning.Progress) && !p.Budget.allowsRetry() {
 		if p.Budget.adapts() {
 			return min(wait, p.maxDelay()), ErrBudget
 		}
@@ -114,22 +136,12 @@ func (p *Policy) decide(f *Failure, s *situation) (wait time.Duration, reason er
 	return wait, nil
 }
 
-// hintOr returns the hint that RetryAfter reads from err, or else marked.
-func (p *Policy) hintOr(err error, marked time.Duration) time.Duration {
-	if p.RetryAfter != nil {
-		if d := p.RetryAfter(err); d > 0 {
-			return d
-		}
-	}
-	return marked
-}
-
 // tooLate returns the time limit that a wait would break, or nil.
-func (p *Policy) tooLate(f *Failure, wait time.Duration) error {
+func (p *Policy) tooLate(elapsed, remaining, wait time.Duration) error {
 	switch {
-	case p.MaxElapsed > 0 && wait > p.MaxElapsed-f.Elapsed:
+	case p.MaxElapsed > 0 && wait > p.MaxElapsed-elapsed:
 		return ErrElapsed
-	case f.Remaining != 0 && wait >= f.Remaining:
+	case remaining != 0 && wait >= remaining:
 		return ErrDeadline
 	}
 	return nil

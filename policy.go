@@ -87,6 +87,15 @@ type Policy struct {
 	// asked about a [Permanent] one.
 	RetryIf Classifier
 
+	// Diagnose, if not nil, teaches the policy a client's own errors. It is asked about each
+	// failure, and a zero result means that it does not know that one. The fields that it
+	// sets override those of the function [Diagnose], but a veto can only be added.
+	//
+	// The hint, the budget and the signals across services follow the result. So do the
+	// stock classifiers, also inside [Or]: RetryIf gets such an error wrapped, and the
+	// caller gets it bare.
+	Diagnose func(error) Diagnosis
+
 	// RetryAfter reads a server's hint, the least time to wait, from errors
 	// that you cannot mark with [After]. Where it is nil or its result is
 	// not positive, the hint is the longest that a method
@@ -104,7 +113,8 @@ type Policy struct {
 	// no limit.
 	Budget *Budget
 
-	// Logger gets a warning for each retry and an error on giving up. Nil
+	// Logger gets a warning for each retry, an error on giving up, and a line at
+	// level Debug that says why a failure is not retried. Nil
 	// means [slog.Default], looked up at the time of logging.
 	Logger *slog.Logger
 
@@ -174,6 +184,9 @@ func orDefault[T int | float64 | time.Duration](v, fallback T) T {
 }
 
 func (p *Policy) maxAttempts() int { return orDefault(p.MaxAttempts, defaultAttempts) }
+
+// timed reports whether the policy ever asks how long a call has taken.
+func (p *Policy) timed() bool { return p.MaxElapsed > 0 || p.ResetAfter > 0 || p.Observer != nil }
 
 func (p *Policy) baseDelay() time.Duration {
 	return min(orDefault(p.BaseDelay, defaultBaseDelay), p.maxDelay())

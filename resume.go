@@ -3,10 +3,10 @@ package retry
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"iter"
-	"time"
+
+	"github.com/robustretry/retry/internal/stream"
 )
 
 // WrapReader returns open with retries under p, whose reader also carries on after
@@ -26,17 +26,15 @@ import (
 //
 // WrapReader panics if open is nil or p is invalid.
 func WrapReader(open func(ctx context.Context, offset int64) (io.ReadCloser, error), p Policy) func(context.Context, int64) (io.ReadCloser, error) {
-	r, timeout := bindStream(open, p)
+	r := bindStream(open, p)
 	return func(ctx context.Context, offset int64) (io.ReadCloser, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		s := &resumingReader{retrier: r, timeout: timeout, open: open, offset: offset, call: r.newCall()}
+		s := &resumingReader{open: open, offset: offset, timeout: p.AttemptTimeout}
 		s.ctx, s.cancel = context.WithCancelCause(ctx)
-		s.guard(func() {
-			_, err := s.connect(s.ctx)
-			s.retry(err)
-		})
+		r.begin(s.ctx, &s.call)
+		s.guard(s.connect)
 		if s.end != nil {
 			return nil, s.end
 		}
@@ -55,35 +53,14 @@ func WrapReader(open func(ctx context.Context, offset int64) (io.ReadCloser, err
 //
 // WrapSeq panics if open or after is nil, or p is invalid.
 func WrapSeq[C, T any](open func(ctx context.Context, from C) iter.Seq2[T, error], after func(T) C, p Policy) func(context.Context, C) iter.Seq2[T, error] {
-	r, timeout := bindStream(open, p)
+	r := bindStream(open, p)
 	if after == nil {
 		panic(errNilFunc)
 	}
-	return func(caller context.Context, start C) iter.Seq2[T, error] {
+	return func(ctx context.Context, start C) iter.Seq2[T, error] {
 		return func(yield func(T, error) bool) {
-			from := start
-			err := runVoid(caller, r, func(ctx context.Context) error {
-				w := newWatch(ctx, timeout)
-				defer w.release()
-				moved := false
-				w.start()
-				for item, err := range open(w.ctx, from) {
-					if err != nil || ctx.Err() != nil {
-						return withProgress(moved, w.stop(err))
-					}
-					timedOut := w.stop(nil)
-					from, moved = after(item), true
-					if !yield(item, nil) {
-						return nil
-					}
-					if err := cmp.Or(timedOut, ctx.Err()); err != nil {
-						return Progress(err)
-					}
-					w.start()
-				}
-				return withProgress(moved, w.stop(nil)) // a source may end in silence when it is cancelled
-			})
-			if err != nil {
+			s := resumingSeq[C, T]{open: open, after: after, yield: yield, from: start}
+			if err := s.run(ctx, r); err != nil {
 				var zero T
 				yield(zero, err)
 			}
@@ -91,11 +68,57 @@ func WrapSeq[C, T any](open func(ctx context.Context, from C) iter.Seq2[T, error
 	}
 }
 
-// bindStream takes the AttemptTimeout out of p, because a stream times its own waits.
-func bindStream[F any](open F, p Policy) (_ *retrier, timeout time.Duration) {
+func bindStream[F any](open F, p Policy) *retrier {
 	r := mustBind(open, p)
-	r.AttemptTimeout = 0
-	return r, p.AttemptTimeout
+	r.results = stream.Live
+	return r
+}
+
+// A resumingSeq is one range over a sequence from WrapSeq.
+type resumingSeq[C, T any] struct {
+	open  func(context.Context, C) iter.Seq2[T, error]
+	after func(T) C
+	yield func(T, error) bool
+	from  C
+	call  Call
+}
+
+func (s *resumingSeq[C, T]) run(ctx context.Context, r *retrier) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r.begin(ctx, &s.call)
+	defer s.call.Release()
+	for {
+		ctx, err := s.call.source()
+		if err != nil {
+			return err
+		}
+		if again, err := s.call.Done(s.pass(ctx)); !again {
+			return err
+		}
+	}
+}
+
+// pass is one attempt: it hands over the items of one source.
+func (s *resumingSeq[C, T]) pass(ctx context.Context) error {
+	c, moved := &s.call, false
+	for item, err := range s.open(ctx, s.from) {
+		if err != nil || c.ctx.Err() != nil {
+			return withProgress(moved, c.endWait(err))
+		}
+		timedOut := c.endWait(nil)
+		s.from, moved = s.after(item), true
+		c.gotSomewhere()
+		if !s.yield(item, nil) {
+			return nil
+		}
+		if err := cmp.Or(timedOut, c.ctx.Err()); err != nil {
+			return Progress(err)
+		}
+		c.Rearm()
+	}
+	return withProgress(moved, c.endWait(nil)) // a source may end in silence when it is cancelled
 }
 
 func withProgress(moved bool, err error) error {
@@ -103,49 +126,4 @@ func withProgress(moved bool, err error) error {
 		return Progress(err)
 	}
 	return err
-}
-
-// A watch is the context of one source, with a timer that cancels it when a single
-// wait takes too long. Its timer is reused, so a wait allocates nothing.
-type watch struct {
-	parent, ctx context.Context
-	cancel      context.CancelFunc
-	timeout     time.Duration
-	timer       *time.Timer
-}
-
-func newWatch(parent context.Context, timeout time.Duration) *watch {
-	w := &watch{parent: parent, timeout: timeout}
-	w.ctx, w.cancel = context.WithCancel(parent)
-	return w
-}
-
-// start begins a wait.
-func (w *watch) start() {
-	switch {
-	case w.timer != nil:
-		w.timer.Reset(w.timeout)
-	case w.timeout > 0:
-		w.timer = time.AfterFunc(w.timeout, w.cancel)
-	}
-}
-
-// stop ends a wait that gave err. If the wait was cut short it returns the cause
-// instead, since a source may call that anything, even a clean end.
-func (w *watch) stop(err error) error {
-	timedOut := w.timer != nil && !w.timer.Stop()
-	if ended := w.parent.Err(); ended != nil {
-		return ended
-	}
-	if timedOut {
-		return fmt.Errorf("nothing came within the AttemptTimeout of %v: %w", w.timeout, context.DeadlineExceeded)
-	}
-	return err
-}
-
-func (w *watch) release() {
-	if w.timer != nil {
-		w.timer.Stop()
-	}
-	w.cancel()
 }

@@ -6,19 +6,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/robustretry/retry/internal/clienterr"
+	"github.com/robustretry/retry/internal/attempt"
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/meaning"
 	"github.com/robustretry/retry/internal/response"
 )
 
 // A resumingReader is one call of a function from WrapReader.
 type resumingReader struct {
-	retrier *retrier
 	timeout time.Duration
 	open    func(context.Context, int64) (io.ReadCloser, error)
 	ctx     context.Context // ends on Close
@@ -26,7 +27,7 @@ type resumingReader struct {
 	source  atomic.Pointer[source] // the latest
 
 	mu     sync.Mutex // held during a Read; guards the rest
-	call   call
+	call   Call
 	offset int64
 	opened bool  // there has been a source
 	moved  bool  // the source has given a byte
@@ -37,7 +38,7 @@ type resumingReader struct {
 // A source is one result of open.
 type source struct {
 	io.Reader
-	*watch
+	ctx *attempt.Context
 
 	body    io.Closer
 	closing sync.Once
@@ -63,12 +64,34 @@ func (s *source) close() {
 
 var errClosedReader = fmt.Errorf("retry: the reader is closed: %w", fs.ErrClosed)
 
-// connect is one attempt at opening.
-func (s *resumingReader) connect(ctx context.Context) (_ struct{}, err error) {
-	w := newWatch(ctx, s.timeout)
-	w.start()
-	body, err := s.open(w.ctx, s.offset)
-	if err != nil && s.opened && s.endsHere(w.ctx, err) {
+// connect makes attempts until a source is open, or else ends the stream.
+func (s *resumingReader) connect() {
+	for {
+		ctx, err := s.call.source()
+		if err != nil {
+			s.finish(errtree.NotEOF(err))
+			return
+		}
+		err = s.openSource(ctx)
+		if err == nil || !s.retries(err) {
+			return
+		}
+	}
+}
+
+// retries takes in the failure of an attempt, and ends the stream unless a retry is due.
+func (s *resumingReader) retries(failure error) bool {
+	_ = s.closeSource(s.ctx.Done())
+	again, err := s.call.Done(failure)
+	if !again {
+		s.finish(errtree.NotEOF(err))
+	}
+	return again
+}
+
+func (s *resumingReader) openSource(ctx *attempt.Context) error {
+	body, err := s.open(ctx, s.offset)
+	if err != nil && s.opened && s.endsHere(ctx, err) {
 		body, err = io.NopCloser(strings.NewReader("")), nil
 	}
 	switch {
@@ -77,17 +100,12 @@ func (s *resumingReader) connect(ctx context.Context) (_ struct{}, err error) {
 	case err == nil && body == nil:
 		err = Permanent(errors.New("retry: open returned no reader and no error"))
 	case err == nil:
-		src := &source{Reader: body, watch: w, body: body, closed: make(chan struct{})}
-		context.AfterFunc(w.ctx, src.close)
+		src := &source{Reader: body, ctx: ctx, body: body, closed: make(chan struct{})}
+		ctx.AfterFunc(src.close)
 		s.source.Store(src)
 		s.moved, s.opened = false, true
 	}
-	err = w.stop(err)
-	if err != nil {
-		w.release()
-		_ = s.closeSource(s.ctx.Done())
-	}
-	return struct{}{}, err
+	return s.call.endWait(err)
 }
 
 // endsHere reports whether a failure to open again proves that the caller has had every
@@ -95,11 +113,17 @@ func (s *resumingReader) connect(ctx context.Context) (_ struct{}, err error) {
 // data has shrunk, which is why the length must be known, or the byte before be there.
 func (s *resumingReader) endsHere(ctx context.Context, err error) bool {
 	const rangeNotSatisfiable = 416
-	said := clienterr.Read(err)
-	if said.Status != rangeNotSatisfiable || s.offset == 0 {
+	var f failure
+	f.read(err)
+	if f.Status != rangeNotSatisfiable || s.offset == 0 {
 		return false
 	}
-	if span, ok := response.ParseContentRange(strings.Join(said.Header["Content-Range"], "")); ok {
+	var span response.Span
+	tellsLength := errtree.Any(err, func(err error) (ok bool) {
+		span, ok = response.ParseContentRange(strings.Join(meaning.HeaderOf(err)["Content-Range"], ""))
+		return ok
+	})
+	if tellsLength {
 		return span.Total == s.offset
 	}
 	last, err := s.open(ctx, s.offset-1)
@@ -118,7 +142,7 @@ func (s *resumingReader) closeSource(stop <-chan struct{}) error {
 	if src == nil {
 		return nil
 	}
-	defer src.cancel()
+	defer src.ctx.Release()
 	src.close()
 	var timeout <-chan time.Time
 	if s.timeout > 0 {
@@ -132,14 +156,6 @@ func (s *resumingReader) closeSource(stop <-chan struct{}) error {
 		return fmt.Errorf("the source's Close did not return within the AttemptTimeout of %v: %w", s.timeout, context.DeadlineExceeded)
 	case <-stop:
 		return nil
-	}
-}
-
-// retry opens the source again after err, or else ends the stream.
-func (s *resumingReader) retry(err error) {
-	_, err = loop(s.ctx, s.retrier, &s.call, s.connect, struct{}{}, err)
-	if err != nil {
-		s.finish(errtree.NotEOF(err))
 	}
 }
 
@@ -166,8 +182,9 @@ func (s *resumingReader) Read(p []byte) (n int, err error) {
 			if s.failed != nil {
 				failure := withProgress(s.moved, s.failed)
 				s.failed = nil
-				_ = s.closeSource(s.ctx.Done())
-				s.retry(failure)
+				if s.retries(failure) {
+					s.connect()
+				}
 				continue
 			}
 			n = s.read(p)
@@ -184,12 +201,15 @@ func (s *resumingReader) read(p []byte) (n int) {
 	src := s.source.Load()
 	err := s.ctx.Err()
 	if err == nil {
-		src.start()
+		s.call.Rearm()
 		n, err = src.Read(p)
-		err = src.stop(err)
+		err = s.call.endWait(err)
 	}
 	s.offset += int64(n)
-	s.moved = s.moved || n > 0
+	if n > 0 && !s.moved {
+		s.moved = true
+		s.call.gotSomewhere()
+	}
 	if err == io.EOF {
 		s.succeed(io.EOF)
 	} else {
@@ -200,11 +220,21 @@ func (s *resumingReader) read(p []byte) (n int) {
 
 // succeed ends a stream that gave the caller all that it asked for.
 func (s *resumingReader) succeed(end error) {
-	if s.ctx.Value(response.Earned{}) == nil {
-		s.call.earn(s.retrier)
+	_ = s.closeSource(s.ctx.Done()) // first, since the call's end cancels the source's context
+	defer s.finish(end)             // even if the observer panics
+	if s.ctx.Value(response.Earned{}) != nil {
+		s.call.Provisional()
+		return
 	}
-	s.call.report(s.ctx, s.retrier, EventSuccess, nil)
-	s.finish(end)
+	_, _ = s.call.Done(nil)
+}
+
+// abandon ends a stream that is closed after the caller's context has ended.
+func (s *resumingReader) abandon(ended error) {
+	defer s.finish(errClosedReader) // even if the observer panics
+	var f failure
+	f.read(ended)
+	s.call.reportFailure(&f, whyGaveUp(ended), slog.LevelDebug, "")
 }
 
 func (s *resumingReader) finish(end error) {
@@ -216,7 +246,8 @@ func (s *resumingReader) finish(end error) {
 	s.cancel(nil)
 }
 
-// Close returns the error of the last source's Close. It does not wait for a Read in progress, which ends the call by itself.
+// Close returns the error of the last source's Close. It does not wait for a Read in
+// progress, which ends the call by itself.
 func (s *resumingReader) Close() error {
 	if !s.mu.TryLock() {
 		s.cancel(errClosedReader)
@@ -226,8 +257,7 @@ func (s *resumingReader) Close() error {
 	switch ended := s.ctx.Err(); {
 	case s.end != nil:
 	case ended != nil:
-		s.call.report(s.ctx, s.retrier, EventFailure, ended)
-		s.finish(errClosedReader)
+		s.abandon(ended)
 	default:
 		s.succeed(errClosedReader)
 	}

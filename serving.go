@@ -3,8 +3,6 @@ package retry
 import (
 	"context"
 
-	"github.com/robustretry/retry/internal/clienterr"
-	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/serving"
 	"github.com/robustretry/retry/internal/signals"
 )
@@ -15,7 +13,7 @@ import (
 // a first try. It replaces any count in ctx, and a negative one is 0.
 //
 // Every policy under that context follows two rules for remote failures, which are
-// the kinds that [IsRetryable] knows:
+// the kinds that [IsRetryable] accepts, less a transaction's conflict:
 //
 //   - If retries is above 0, the policy makes one attempt and gives up with
 //     [ErrCallerRetrying], and [Hedge] starts no second. A policy whose budget is at
@@ -42,54 +40,20 @@ func RemoteRetries(ctx context.Context) int {
 		return c.CallerRetries()
 	case *retryContext:
 		enclosing := RemoteRetries(c.Context)
-		return enclosing + min(c.remoteRetries, Unlimited-enclosing)
+		return enclosing + min(c.remoteCount(), Unlimited-enclosing)
 	}
 	return 0
 }
 
-// saysStop reports whether the server has asked for no retry of err, whose marks are m.
-func saysStop(err error, m *marks) bool {
-	if m.serverStop || !m.speaks {
-		return m.serverStop
-	}
-	said := clienterr.Read(err)
-	return said.SaysStop() && isRemote(err, &said)
+// callerRetrying reports whether the request being served leaves the retrying of a remote
+// failure to its caller. b is the budget that would pay.
+func callerRetrying(ctx context.Context, b *Budget) bool {
+	retries := serving.From(ctx).CallerRetries()
+	return retries > 0 && signals.Rule(signals.Facts{CallerRetries: retries, BudgetFill: b.fill()}).CallerRetrying
 }
 
-// isRemoteFailure reports whether the rules apply to err, whose marks are m.
-func isRemoteFailure(err error, m *marks) bool {
-	if transient, known := plainlyTransient(err); known || m.serverStop {
-		return transient || m.serverStop
-	}
-	var said clienterr.Report
-	if m.speaks {
-		said = clienterr.Read(err)
-	}
-	return isRemote(err, &said)
-}
-
-// keepsItsError reports whether a failure whose server asked for no retry should go
-// to the caller as it is, rather than in a new *Error.
-func (p *Policy) keepsItsError(err error) bool {
-	if errtree.Is(err, ErrServerStop) {
-		return IsExhausted(err) // a policy further in has given up already
-	}
-	return p.maxAttempts() == 1 || IsPermanent(err)
-}
-
-// passOnStop tells the request being served if the server has asked for no retry of err.
-func passOnStop(ctx context.Context, err error) {
-	m := marksIn(err)
-	tellCaller(ctx, signals.Facts{ServerStop: saysStop(err, &m)}, errNotRetried)
-}
-
-// tellCaller passes the end of a call on to the request being served, if the rules
-// say so. reason is why the call stops.
-func tellCaller(ctx context.Context, facts signals.Facts, reason error) {
-	facts.BudgetRefused = reason == ErrBudget
-	if reason == errNotRetried {
-		facts.Retried = false // the call did not give up
-	}
+// tellCaller passes the end of a call on to the request being served, if the rules say so.
+func tellCaller(ctx context.Context, facts signals.Facts) {
 	if signals.Rule(facts).TellCaller {
 		serving.From(ctx).GiveUp()
 	}

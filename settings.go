@@ -77,8 +77,14 @@ func (s Settings) MarshalText() ([]byte, error) {
 // UnmarshalText replaces s with policy text.
 func (s *Settings) UnmarshalText(text []byte) error { return s.replace(Settings{string(text)}) }
 
+// maxJSON leaves room for indentation and escapes around the longest policy text.
+const maxJSON = 8 * maxPolicyText
+
 // UnmarshalJSON replaces s with a string of policy text or an object of its keys.
 func (s *Settings) UnmarshalJSON(data []byte) error {
+	if len(data) > maxJSON {
+		return tooLong(len(data))
+	}
 	var value any
 	if err := json.Unmarshal(data, &value); err != nil || value == nil {
 		return err
@@ -142,6 +148,9 @@ func (s Settings) split() (splitText, error) {
 	}
 	t, err := split(strings.Join(pieces, ",")) // viper has cut the text at its commas
 	t.pairs = append(t.pairs, pairs...)
+	if size := len(t.String()); size > maxPolicyText { // or each of a huge mapping's keys would be named
+		return splitText{}, tooLong(size)
+	}
 	return t, err
 }
 

@@ -55,10 +55,14 @@ type splitText struct {
 
 func split(text string) (t splitText, err error) {
 	if len(text) > maxPolicyText {
-		return t, fmt.Errorf("retry: invalid policy text: it is %d bytes long, want at most 4 KiB", len(text))
+		return t, tooLong(len(text))
 	}
 	t.stray, t.pairs = splitPairs(text)
 	return t, nil
+}
+
+func tooLong(size int) error {
+	return fmt.Errorf("retry: invalid policy text: it is %d bytes long, want at most 4 KiB", size)
 }
 
 func (t splitText) String() string {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-
-	"github.com/robustretry/retry/internal/replay"
 )
 
 // WrapFunc is [Wrap1] for any function whose first parameter is a
@@ -24,17 +22,15 @@ func WrapFunc[F any](f F, p Policy) F {
 	}
 	last := t.NumOut() - 1
 	call := func(ctx context.Context, args reflected) (reflected, error) {
-		results := invoke(append(append(make(reflected, 0, 8), reflect.ValueOf(ctx)), args...))
+		args[0] = reflect.ValueOf(ctx)
+		results := invoke(args)
 		return results, valueIn[error](results[last])
 	}
 
-	return reflect.MakeFunc(t, func(args []reflect.Value) (results []reflect.Value) {
-		var err error
-		if ctx := valueIn[context.Context](args[0]); r.arguments != replay.None {
-			results, err = runWith(ctx, r, call, args[1:])
-		} else {
-			results, err = run(ctx, r, func(ctx context.Context) (reflected, error) { return call(ctx, args[1:]) })
-		}
+	return reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value {
+		ctx := valueIn[context.Context](args[0])
+		args[0] = reflect.Zero(args[0].Type()) // it is no argument to look after, and each attempt sets it
+		results, err := runWith(ctx, r, call, args)
 		if results == nil { // f was never called
 			for out := range t.Outs() {
 				results = append(results, reflect.Zero(out))

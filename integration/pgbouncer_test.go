@@ -17,8 +17,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/sqlerr"
 )
 
 // startPgBouncer starts a pooler with one connection to target, as the given role.
@@ -176,5 +174,5 @@ func TestPgBouncerServer(t *testing.T) {
 
 func (r trial) wantOverloaded() {
 	r.t.Helper()
-	want(r.t, "the first failure is an overload", len(r.rerun) > 0 && errtree.Any(r.rerun[0], sqlerr.Overloaded), true)
+	want(r.t, "the first failure is an overload", len(r.rerun) > 0 && retry.Diagnose(r.rerun[0]).Kind == retry.KindOverloaded, true)
 }

@@ -2,7 +2,6 @@ package retryhttp
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -23,23 +22,10 @@ func stoppedByServer(resp *http.Response) bool {
 	return RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header)
 }
 
-// IsRetryable reports whether err is a response that says to try again, or a
-// failure for which [retry.IsTransient] is true. It is false for an error that is
-// permanent or exhausted.
-//
-// A [*StatusError] in err decides before anything else. It says to try again if
-// it has a [RetryableStatus], or is a 403 or 413 with a hint. The headers
-// X-Should-Retry and Stripe-Should-Retry override that, either way.
-func IsRetryable(err error) bool {
-	if retry.IsExhausted(err) || retry.IsPermanent(err) || errtree.Any(err, neterr.SaysApplied) {
-		return false
-	}
-	if status, ok := errtree.As[*StatusError](err); ok && status.StatusCode >= http.StatusBadRequest {
-		return response.Retryable(status.StatusCode, status.Header)
-	}
-	// When a server hangs up during an upload, net/http may be the first to close.
-	return retry.IsTransient(err) || errtree.Is(err, net.ErrClosed)
-}
+// IsRetryable is [retry.IsRetryable]. For a [*StatusError] it is true if the status is a
+// [RetryableStatus], or 403 or 413 with a hint. The headers X-Should-Retry and
+// Stripe-Should-Retry override that, either way.
+func IsRetryable(err error) bool { return retry.IsRetryable(err) }
 
 // A StatusError is a response as an error.
 type StatusError struct {

@@ -318,7 +318,7 @@ func TestAChainWithOtherBottoms(t *testing.T) {
 	near(t, r, "time", r.P50.Seconds(), 4+7, 0)
 
 	r = compare(t, retrysim.Chain{Signals: retrysim.SignalsBoth}, retrysim.Options{}, recommended)[0]
-	near(t, r, "requests with a budget", r.AttemptsPerCall, 1.1, 1e-9)
+	near(t, r, "requests with a budget", r.AttemptsPerCall, 1.109, 1e-9)
 }
 
 func TestScore(t *testing.T) {

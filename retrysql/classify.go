@@ -5,7 +5,6 @@ import (
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/neterr"
 	"github.com/robustretry/retry/internal/sqlerr"
 )
 
@@ -28,36 +27,25 @@ import (
 // It is false for [ErrCommitUnknown] and for what an inner policy has exhausted.
 // It is also false for a write in a read-only session, since only another session
 // can help. [InTx] finds one in a *sql.DB.
-func IsRetryable(err error) bool { return mayPass(err) && notApplied(err) }
+func IsRetryable(err error) bool {
+	d := retry.Diagnose(err)
+	return mayPass(d) && (d.NotApplied || onlyConflicts(err))
+}
+
+// onlyConflicts reports whether err holds a conflict, and nothing else that may pass. The
+// error of a rollback is often joined to a conflict, and takes nothing from that proof.
+func onlyConflicts(err error) bool {
+	conflict := false
+	other := errtree.Any(err, func(err error) bool {
+		v := sqlerr.Read(err, errtree.IsLeaf(err))
+		conflict = conflict || v.Conflict
+		return v.MayPass && !v.Conflict || err == driver.ErrBadConn
+	})
+	return conflict && !other && !retry.IsTransient(err)
+}
 
 // mayPass reports whether a rerun may succeed, whether or not it is safe.
-func mayPass(err error) bool {
-	if errtree.Is(err, ErrCommitUnknown) || retry.IsExhausted(err) {
-		return false
-	}
-	return retry.IsTransient(err) || errtree.Any(err, passingSQLError)
-}
-
-func passingSQLError(err error) bool { return err == driver.ErrBadConn || sqlerr.Retryable(err) }
-
-// notApplied reports whether err holds proof that nothing was applied. A proof covers
-// the errors that it wraps, but not a lost connection that is joined to it.
-func notApplied(err error) bool {
-	proven := false
-	covered := 0 // how many errors the walk has yet to meet inside the latest proof
-	inDoubt := errtree.Any(err, func(err error) bool {
-		if covered == 0 && sqlerr.ProvesNotApplied(err) {
-			proven = true
-			errtree.Any(err, func(error) bool { covered++; return false })
-		}
-		if covered > 0 {
-			covered--
-			return false
-		}
-		return passingSQLError(err) || neterr.Transient(err) || errtree.TimedOut(err)
-	})
-	return proven && !inDoubt
-}
+func mayPass(d retry.Diagnosis) bool { return d.Kind >= retry.KindTransient && d.Veto == "" }
 
 // knowingNotApplied adapts retryIf to failures that were certainly not applied.
 //
@@ -65,6 +53,10 @@ func notApplied(err error) bool {
 // marked one only if the mark would change the answer of IsRetryable.
 func knowingNotApplied(retryIf retry.Classifier) retry.Classifier {
 	return func(err error) bool {
-		return retryIf(err) || mayPass(err) && !notApplied(err) && retryIf(sqlerr.NotApplied{Err: err})
+		if retryIf(err) {
+			return true
+		}
+		d := retry.Diagnose(err)
+		return mayPass(d) && !d.NotApplied && retryIf(sqlerr.NotApplied{Err: err})
 	}
 }

@@ -31,6 +31,9 @@ type commitUnknown struct{}
 
 func (commitUnknown) Error() string { return "retrysql: the outcome of COMMIT is unknown" }
 
+// MayBeApplied gives the failure its veto.
+func (commitUnknown) MayBeApplied() bool { return true }
+
 // Recommended returns the policy to start from for transactions. It is
 // [retry.Recommended] with [IsRetryable], more attempts and shorter waits, because a
 // conflict clears in milliseconds but may come many times over: 50 attempts, with

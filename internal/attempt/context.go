@@ -3,86 +3,150 @@ package attempt
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
 // A Context ends after a timeout, as one from context.WithTimeout does, but its timer can
-// be stopped.
+// be stopped and started again.
+//
+// It makes its channel and its timer only when someone asks for Done. An attempt that
+// never waits, as one that a cache answers, then pays for neither.
 type Context struct {
-	parent context.Context
-	inner  context.Context
-	cancel context.CancelCauseFunc
-	timer  *time.Timer
+	Parent context.Context
 
-	deadline time.Time // zero if it is not to be announced
-	kept     atomic.Bool
+	// Announce makes Deadline tell when the timer is due. That has a price: gRPC sends a
+	// deadline to the server, some drivers set it on the connection, and Stop cannot
+	// take those back.
+	Announce bool
+
+	mu       sync.Mutex
+	timedOut bool
+	due      time.Time // zero while the timer is stopped
+	err      error
+	inner    context.Context
+	cancel   context.CancelFunc
+	timer    *time.Timer
 }
 
-// errTimeout is the cause of inner when the timer has ended it.
-type timeoutError struct{ error }
-
-var errTimeout error = &timeoutError{context.DeadlineExceeded}
-
-// New returns a context that ends after timeout, or has no timer if that is zero. With
-// announce its Deadline method says so. That has a price: gRPC sends a deadline to the
-// server, and some drivers set it on the connection, and Keep cannot take those back.
-func New(parent context.Context, timeout time.Duration, announce bool) *Context {
-	c := &Context{parent: parent}
-	c.inner, c.cancel = context.WithCancelCause(parent)
-	if timeout > 0 {
-		if announce {
-			c.deadline = time.Now().Add(timeout)
-		}
-		c.timer = time.AfterFunc(timeout, func() { c.cancel(errTimeout) })
-	}
-	return c
+// Start sets the timer to end c after timeout.
+func (c *Context) Start(timeout time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.due = time.Now().Add(timeout)
+	c.arm()
 }
 
-// Keep stops the timer, so that c lives until its parent ends or Release is called. It
-// reports false if the timer has fired already.
-func (c *Context) Keep() bool {
-	if c.timer != nil && !c.kept.Load() && !c.timer.Stop() {
-		c.cancel(errTimeout) // the timer's goroutine may not have got there yet
-		return false
-	}
-	c.kept.Store(true)
-	return true
+// Stop stops the timer, so that c lives until its parent ends or Release is called.
+func (c *Context) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.update()
+	c.disarm()
+}
+
+// TimedOut reports whether the timer has ended c.
+func (c *Context) TimedOut() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.update()
+	return c.timedOut
 }
 
 // Release ends c.
 func (c *Context) Release() {
-	if c.timer != nil {
-		c.timer.Stop()
-	}
-	c.cancel(nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.update()
+	c.end(context.Canceled)
 }
 
 // Deadline returns the parent's deadline, or an earlier one that c announces and that
 // still holds.
 func (c *Context) Deadline() (time.Time, bool) {
-	deadline, ok := c.parent.Deadline()
-	if c.deadline.IsZero() || c.kept.Load() || ok && deadline.Before(c.deadline) {
+	deadline, ok := c.Parent.Deadline()
+	if !c.Announce {
 		return deadline, ok
 	}
-	return c.deadline, true
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.due.IsZero() || ok && deadline.Before(c.due) {
+		return deadline, ok
+	}
+	return c.due, true
 }
 
 // Done is closed when c ends.
-func (c *Context) Done() <-chan struct{} { return c.inner.Done() }
+func (c *Context) Done() <-chan struct{} { return c.started().Done() }
+
+// AfterFunc lets a derived context follow c without a goroutine of its own.
+func (c *Context) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(c.started(), f) }
 
 // Err is context.DeadlineExceeded if the timer has ended c.
 func (c *Context) Err() error {
-	err := c.inner.Err()
-	if err != nil && context.Cause(c.inner) == errTimeout {
-		return context.DeadlineExceeded
-	}
-	return err
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.update()
+	return c.err
 }
 
-// Value skips inner. If package context found it, a context derived from c would copy
+// Value skips inner. If package context found that, a context derived from c would copy
 // its error, which is Canceled after a timeout. This way it uses AfterFunc and asks Err.
-func (c *Context) Value(key any) any { return c.parent.Value(key) }
+func (c *Context) Value(key any) any { return c.Parent.Value(key) }
 
-// AfterFunc lets a derived context follow c without a goroutine of its own.
-func (c *Context) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(c.inner, f) }
+func (c *Context) started() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inner == nil {
+		c.inner, c.cancel = context.WithCancel(c.Parent)
+		c.arm()
+		if c.err != nil {
+			c.cancel()
+		}
+	}
+	return c.inner
+}
+
+// update ends c if its parent has ended or its time is up.
+func (c *Context) update() {
+	if c.err != nil {
+		return
+	}
+	if err := c.Parent.Err(); err != nil {
+		c.end(err)
+	} else if !c.due.IsZero() && time.Until(c.due) <= 0 {
+		c.timedOut = true
+		c.end(context.DeadlineExceeded)
+	}
+}
+
+func (c *Context) end(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	if c.cancel != nil {
+		c.cancel()
+	}
+}
+
+func (c *Context) arm() {
+	switch {
+	case c.inner == nil || c.due.IsZero() || c.err != nil:
+	case c.timer == nil:
+		c.timer = time.AfterFunc(time.Until(c.due), func() { _ = c.Err() })
+	default:
+		c.timer.Reset(time.Until(c.due))
+	}
+}
+
+func (c *Context) disarm() {
+	if c.err == nil {
+		c.due = time.Time{}
+	}
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+}

@@ -16,6 +16,7 @@ type Code uint32
 // The codes that have a meaning here.
 const (
 	Canceled          Code = 1
+	Unknown           Code = 2
 	DeadlineExceeded  Code = 4
 	ResourceExhausted Code = 8
 	Internal          Code = 13
@@ -42,7 +43,7 @@ type GRPCStatus struct {
 	status reflect.Value
 }
 
-func (shape *shape) grpc(err error) (s GRPCStatus) {
+func (shape *Shape) grpc(err error) (s GRPCStatus) {
 	if !shape.grpcStatus.IsValid() {
 		return s
 	}
@@ -68,8 +69,7 @@ func grpcMethods(t reflect.Type) (status, code reflect.Value) {
 }
 
 // cutStreams are grpc-go's messages for a stream that something on the way ended
-// before its status came (internal/transport/http2_client.go). retrygrpc has the
-// same list, because it may be built with another version of this module.
+// before its status came (internal/transport/http2_client.go).
 var cutStreams = []string{
 	"stream terminated by RST_STREAM with error code: NO_ERROR",
 	"stream terminated by RST_STREAM with error code: INTERNAL_ERROR",
@@ -77,11 +77,11 @@ var cutStreams = []string{
 	"server closed the stream without sending trailers",
 }
 
-// Retryable reports whether s is Unavailable, or a stream that was cut.
-func (s GRPCStatus) Retryable() (yes bool) {
+// Cut reports whether s is that of a stream that something on the way has ended.
+func (s GRPCStatus) Cut() (yes bool) {
 	defer ignorePanic()
 	if s.Code != Internal && s.Code != Canceled {
-		return s.Code == Unavailable
+		return false
 	}
 	status, ok := reflect.TypeAssert[interface{ Message() string }](s.status)
 	return ok && slices.Contains(cutStreams, status.Message())

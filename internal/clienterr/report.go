@@ -6,43 +6,44 @@ import (
 	"slices"
 	"time"
 
-	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/response"
 )
 
-// A Report is what the errors in one tree say about themselves.
+// A Report is what one error says about itself, without what it wraps.
 type Report struct {
-	Status int             // the first HTTP status of 400 or more, or 0
-	Header response.Header // of that response, if the error has it
-	GRPC   GRPCStatus      // the first; its Code is 0 if there is none
+	Status        int        // an HTTP status of 400 or more, or 0
+	StatusMayPass bool       // with its headers, it says to try again
+	GRPC          GRPCStatus // its Code is 0 if there is none
+	Hint          time.Duration
 
-	Again     bool // one says "try again" in some other way
-	Throttled bool // one says that the client is sending too much
-	Veto      bool // one says "do not"
-	Retried   bool // one says that its client has retried already
+	Again     bool // it says "try again" in some other way
+	Throttled bool // it says that the client is sending too much
+	Veto      bool // it says "do not"
+	Retried   bool // it says that its client has retried already
+	Stop      bool // its server has asked for no retry
 
-	wait time.Duration // the longest hint that is in a field
+	Header response.Header // of the response, if the error has it
 }
 
-// Read returns the report on err's tree.
-func Read(err error) (r Report) {
-	if errtree.Plain(err) != nil {
-		return r
+// Read returns the report on err, whose type has the shape s. It passes on a panic in
+// one of err's methods.
+func (s *Shape) Read(err error) (r Report) {
+	r.readFields(s, err)
+	if s.methods {
+		r.readMethods(err)
 	}
-	errtree.Any(err, func(err error) bool {
-		if s := shapeOf(err); s.speaks {
-			r.readFields(s, err)
-			r.readMethods(err)
-		}
-		return false
-	})
+	limited := r.Status == 403 && r.Hint > 0
+	r.StatusMayPass = limited || response.RetryableStatus(r.Status)
+	if len(r.Header) > 0 {
+		r.StatusMayPass = r.StatusMayPass || response.Retryable(r.Status, r.Header)
+		r.Hint, r.Stop = max(r.Hint, response.Hint(r.Header)), response.SaysStop(r.Header)
+	}
+	r.Hint = max(r.Hint, r.GRPC.retryInfo())
 	return r
 }
 
-func (r *Report) readFields(s *shape, err error) {
-	if r.GRPC.Code == 0 {
-		r.GRPC = s.grpc(err)
-	}
+func (r *Report) readFields(s *Shape, err error) {
+	r.GRPC = s.grpc(err)
 	for _, p := range s.status {
 		r.setStatus(int(p.integer(err)))
 	}
@@ -56,10 +57,10 @@ func (r *Report) readFields(s *shape, err error) {
 	r.Retried = r.Retried || s.attempts.integer(err) > 1 || len(count) > 0 && count[0] != "0"
 
 	seconds := min(s.waitSeconds.integer(err), math.MaxInt32)
-	r.wait = max(r.wait, time.Duration(s.wait.integer(err)), time.Duration(seconds)*time.Second)
+	r.Hint = max(r.Hint, time.Duration(s.wait.integer(err)), time.Duration(seconds)*time.Second)
 	if v := s.reset.in(err); v.IsValid() && s.remaining.integer(err) == 0 {
 		reset, _ := reflect.TypeAssert[time.Time](v)
-		r.wait = max(r.wait, time.Until(reset))
+		r.Hint = max(r.Hint, time.Until(reset))
 	}
 }
 
@@ -83,7 +84,6 @@ var methods = []reflect.Type{
 	reflect.TypeFor[httpStatus](), reflect.TypeFor[awsCode](),
 }
 
-// readMethods runs under the walk's guard against panics.
 func (r *Report) readMethods(err error) {
 	switch e := err.(type) {
 	case awsVerdict:
@@ -134,25 +134,4 @@ func (r *Report) setStatus(code int) {
 	if r.Status == 0 && 400 <= code && code <= 599 {
 		r.Status = code
 	}
-}
-
-// SaysStop reports whether the server has asked for no retry.
-func (r *Report) SaysStop() bool { return response.SaysStop(r.Header) }
-
-// SaysAgain reports whether the server's answer is of a kind to retry. It leaves
-// Veto, Retried and SaysStop to the caller.
-func (r *Report) SaysAgain() bool {
-	return r.Again || r.Throttled || r.GRPC.Retryable() || r.Status == 403 && r.wait > 0 ||
-		response.RetryableStatus(r.Status) || response.Retryable(r.Status, r.Header)
-}
-
-// Hint returns the wait that the server asked for, or zero.
-func (r *Report) Hint() time.Duration {
-	return max(response.Hint(r.Header), r.wait, r.GRPC.retryInfo())
-}
-
-// Overloaded reports whether the status is one with which a server sheds load.
-func (r *Report) Overloaded() bool {
-	return r.Throttled || slices.Contains([]int{429, 503, 504, 529}, r.Status) ||
-		slices.Contains([]Code{Unavailable, ResourceExhausted, DeadlineExceeded}, r.GRPC.Code)
 }

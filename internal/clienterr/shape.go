@@ -5,16 +5,15 @@ package clienterr
 import (
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/robustretry/retry/internal/response"
 )
 
-// A shape is what reflection has learnt about one type of error: where it keeps
+// A Shape is what reflection has learnt about one type of error: where it keeps
 // each fact, if it has it.
-type shape struct {
-	speaks bool // it has some of these, or a method that a Report reads
+type Shape struct {
+	methods bool // it has one that a Report reads
 
 	status     []path // any of these may be set
 	header     []path
@@ -27,25 +26,20 @@ type shape struct {
 	grpcStatus, grpcCode reflect.Value // methods
 }
 
-var shapes sync.Map // from reflect.Type to *shape
-
-// Speaks reports whether err itself has any shape that Read knows. Most errors have none.
-func Speaks(err error) bool { return shapeOf(err).speaks }
-
-func shapeOf(err error) *shape {
-	t := reflect.TypeOf(err)
-	if known, ok := shapes.Load(t); ok {
-		return known.(*shape)
-	}
+// ShapeOf returns nil for a type in which Read would find nothing, as most are. It is
+// slow, so keep its result.
+func ShapeOf(t reflect.Type) *Shape {
 	s := learn(t)
-	s.speaks = !reflect.DeepEqual(s, new(shape)) || slices.ContainsFunc(methods, t.Implements)
-	shapes.Store(t, s)
+	s.methods = slices.ContainsFunc(methods, t.Implements)
+	if reflect.DeepEqual(s, new(Shape)) {
+		return nil
+	}
 	return s
 }
 
 // learn holds the shapes that we know. Each names a client that has it.
-func learn(t reflect.Type) *shape {
-	s := new(shape)
+func learn(t reflect.Type) *Shape {
+	s := new(Shape)
 	s.grpcStatus, s.grpcCode = grpcMethods(t)
 	t = indirect(t)
 	if t.Kind() != reflect.Struct {

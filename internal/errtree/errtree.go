@@ -39,7 +39,7 @@ func (w *walk) any(err error, depth int, match func(error) bool) bool {
 		if ask(match, err) {
 			return true
 		}
-		branches, next := unwrap(err)
+		branches, next := Unwrap(err)
 		if next == nil && len(branches) == 0 || !w.enter(err) {
 			return false
 		}
@@ -58,8 +58,8 @@ func ask(match func(error) bool, err error) bool {
 	return match(err)
 }
 
-// unwrap returns the one error that err wraps, or the several.
-func unwrap(err error) (branches []error, next error) {
+// Unwrap returns the one error that err wraps, or the several. It survives a panic.
+func Unwrap(err error) (branches []error, next error) {
 	switch e := err.(type) {
 	case *notEOF:
 		return nil, e.err
@@ -141,7 +141,7 @@ func Assign(err error, target any) bool {
 
 // IsLeaf reports whether err wraps no other error.
 func IsLeaf(err error) bool {
-	branches, next := unwrap(err)
+	branches, next := Unwrap(err)
 	return next == nil && len(branches) == 0
 }
 

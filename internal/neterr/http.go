@@ -1,7 +1,6 @@
 package neterr
 
 import (
-	"errors"
 	"reflect"
 	"slices"
 	"strconv"
@@ -42,7 +41,7 @@ var wordings = []wording{
 	{"http2: no cached connection was available", "net/http/h2_bundle.go", nil},
 
 	// A record was damaged on its way. Every other alert would come again.
-	{"bad record MAC", "crypto/tls/alert.go", nil},
+	{"tls: bad record MAC", "", nil},
 
 	// minio-go puts these words in the place of io.EOF, in its api.go.
 	{"Connection closed by foreign host", "", nil},
@@ -53,34 +52,38 @@ var wordings = []wording{
 	}},
 }
 
-func lostInWords(text string) bool {
-	const shortest = len("bad record MAC")
-	return len(text) >= shortest && slices.ContainsFunc(wordings, func(w wording) bool {
-		_, rest, found := strings.Cut(text, w.words)
-		return found && (w.rest == nil || w.rest(rest))
-	})
+// LostInWords reports whether text is one of the wordings, and if so whether the server
+// refused a stream, with which it sheds load. The words must stand at the start: further
+// on they may be part of a response's body that some client quotes.
+func LostInWords(text string) (lost, refused bool) {
+	for i := range wordings {
+		w := &wordings[i]
+		if len(text) < len(w.words) || text[0] != w.words[0] {
+			continue
+		}
+		if rest, found := strings.CutPrefix(text, w.words); found && (w.rest == nil || w.rest(rest)) {
+			return true, strings.Contains(rest, "REFUSED_STREAM")
+		}
+	}
+	return false, false
 }
-
-var newType = reflect.TypeOf(errors.New(""))
 
 // Words returns the text of an error that has nothing else to be known by: one
 // that wraps nothing, and whose type is from Go's own packages. It returns "" for
-// any other, whose text may quote what some server said.
+// any other, whose text may be what some server said.
 func Words(err error) string {
-	t := reflect.TypeOf(err)
-	if t == newType {
+	if isWordsPackage(packageOf(reflect.TypeOf(err))) && errtree.IsLeaf(err) {
 		return err.Error()
 	}
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	switch t.PkgPath() {
-	case "errors", "fmt", "net/http", "net/textproto", "crypto/tls", "golang.org/x/net/http2":
-		if errtree.IsLeaf(err) {
-			return err.Error()
-		}
-	}
 	return ""
+}
+
+func isWordsPackage(path string) bool {
+	switch path {
+	case "errors", "fmt", "net/http", "net/textproto", "crypto/tls", "golang.org/x/net/http2":
+		return true
+	}
+	return false
 }
 
 // quoted applies match to a text that is one quoted line.
@@ -147,26 +150,21 @@ type streamError struct {
 
 func (streamError) Error() string { return "HTTP/2 stream error" }
 
-// MayBeApplied is in the text of the errors that retryhttp makes permanent.
-const MayBeApplied = "not safe to repeat, because it may have been applied"
+// These words are in our errors so that they outlast an http.Client's Timeout.
+const (
+	MayBeApplied = "not safe to repeat, because it may have been applied"
+	GaveUpAfter  = ": gave up after "
+)
 
-// Flattened returns the text of the error that an http.Client returns when its
-// Timeout passes, and "" for any other. That text is all that the client keeps of
-// the transport's error, so any mark has to be read from it.
-func Flattened(err error) string {
-	if _, ok := err.(interface{ Timeout() bool }); ok && reflect.TypeOf(err).String() == "*http.timeoutError" {
-		return err.Error()
+// Flattened reads the error that an http.Client returns when its Timeout passes. The
+// client keeps only the text of the transport's error, so any mark has to be read from that.
+func Flattened(err error) (mayBeApplied, exhausted bool) {
+	if reflect.TypeOf(err).String() != "*http.timeoutError" {
+		return false, false
 	}
-	return ""
+	_, count, _ := strings.Cut(err.Error(), GaveUpAfter)
+	return SaysApplied(err.Error()), count != "" && !strings.HasPrefix(count, "1 ")
 }
 
-// SaysApplied reports whether err is what is left of such an error after someone
-// has kept only its text.
-func SaysApplied(err error) bool { return strings.Contains(Words(err), MayBeApplied) }
-
-// RefusedStream reports whether err itself is an HTTP/2 server's refusal of a
-// stream, with which it sheds load.
-func RefusedStream(err error) bool {
-	code, ok := resetCode(err)
-	return ok && code == resetRefused || strings.Contains(Words(err), "REFUSED_STREAM")
-}
+// SaysApplied reports whether text is that of a failure that retryhttp found unsafe to repeat.
+func SaysApplied(text string) bool { return strings.Contains(text, MayBeApplied) }

@@ -1,7 +1,6 @@
 package neterr
 
 import (
-	"errors"
 	"go/build"
 	"os"
 	"path/filepath"
@@ -11,11 +10,11 @@ import (
 
 func TestGoStillUsesEachWording(t *testing.T) {
 	for _, w := range wordings {
-		if w.rest == nil && !Transient(errors.New(w.words)) {
+		if lost, _ := LostInWords(w.words); w.rest == nil && !lost {
 			t.Errorf("%q is not transient", w.words)
 		}
 		if w.source == "" {
-			continue // the module integration tries it on the real client
+			continue // other tests have the real client produce it
 		}
 		source, err := os.ReadFile(filepath.Join(build.Default.GOROOT, "src", w.source))
 		if err != nil || !strings.Contains(string(source), `"`+w.words) {

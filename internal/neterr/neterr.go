@@ -2,39 +2,55 @@
 package neterr
 
 import (
-	"io"
 	"net"
 	"os"
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 )
 
-// Transient reports whether err itself, without what it wraps, is a failed
-// connection. It does not ask for net.Error, which a missing file satisfies, or
-// for Temporary, which is false for a refused connection.
-func Transient(err error) bool {
-	switch e := err.(type) {
-	case syscall.Errno:
-		return connectionFailed(e)
-	case *net.DNSError:
-		return !e.IsNotFound && (e.IsTemporary || e.IsTimeout)
-	case *net.OpError:
-		return e.Op == "dial" && dialFailed(e.Err)
-	}
-	if reflect.TypeOf(err) == newType {
-		return err == io.EOF || err == io.ErrUnexpectedEOF || lostInWords(err.Error())
-	}
-	if code, ok := resetCode(err); ok {
-		return slices.Contains(transientResets, code)
-	}
-	return lostInWords(Words(err))
+// A Verdict is what one error says about a connection, without what it wraps.
+type Verdict struct {
+	Failed     bool // for a reason that may pass
+	Overloaded bool // and that reason is load
+	NotApplied bool // there never was a connection to send a request on
 }
 
-// dialFailed knows the errors that pass only when they come from connecting. A
+// MayKnow reports whether Read, Words or Flattened may find anything in an error of type t.
+func MayKnow(t reflect.Type) bool {
+	if t.Implements(reflect.TypeFor[interface{ As(any) bool }]()) {
+		return true
+	}
+	path := packageOf(t)
+	return isWordsPackage(path) || path == "net" || path == "crypto/x509" || strings.HasSuffix(path, "http2")
+}
+
+// Read does not ask for net.Error, which a missing file satisfies, or for Temporary,
+// which is false for a refused connection.
+func Read(err error) Verdict {
+	if e, ok := err.(*net.DNSError); ok {
+		return Verdict{Failed: !e.IsNotFound && (e.IsTemporary || e.IsTimeout), NotApplied: true}
+	}
+	if code, ok := resetCode(err); ok {
+		return Verdict{Failed: slices.Contains(transientResets, code), Overloaded: code == resetRefused}
+	}
+	// These are known by name, because importing crypto/tls would add a megabyte to a program.
+	t := reflect.TypeOf(err)
+	return Verdict{NotApplied: packageOf(t) == "crypto/x509" || t.String() == "*tls.CertificateVerificationError"}
+}
+
+func packageOf(t reflect.Type) string {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem().PkgPath()
+	}
+	return t.PkgPath()
+}
+
+// DialFailed knows the errors that pass only when they come from connecting. A
 // missing file, or a bind to an address that is not ours, has the same number.
-func dialFailed(err error) bool {
+func DialFailed(err error) bool {
 	if call, ok := err.(*os.SyscallError); ok && call != nil && call.Syscall != "bind" {
 		err = call.Err
 	}
@@ -48,7 +64,8 @@ func dialFailed(err error) bool {
 	return false
 }
 
-func connectionFailed(errno syscall.Errno) bool {
+// ConnectionFailed reports whether errno is a connection's failure that may pass.
+func ConnectionFailed(errno syscall.Errno) bool {
 	switch errno {
 	case syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE,
 		syscall.ENETDOWN, syscall.ENETUNREACH, syscall.ENETRESET, syscall.EHOSTUNREACH:

@@ -72,7 +72,7 @@ func (a *Argument) Check() error {
 	}
 	trail := cmp.Or(a.trail, new(stream.Trail))
 	for _, v := range a.given {
-		if err := unmarked(v, false, trail); err != nil {
+		if err := unmarked(v, false, trail, atItsStart); err != nil {
 			*trail = stream.Trail{} // what it has been through is not all clean
 			return err
 		}
@@ -182,4 +182,17 @@ func (a *Argument) Close() {
 	for _, s := range a.sources {
 		s.dropTwin()
 	}
+}
+
+// HoldsStream reports whether v holds any stream, as declared or inside an interface.
+func HoldsStream(v reflect.Value) bool {
+	var trail stream.Trail
+	return len(find([]reflect.Value{v}, nil).sources) > 0 || unmarked(v, false, &trail, anyStream) != nil
+}
+
+func anyStream(v reflect.Value) error {
+	if s := newSource(v); s != nil {
+		return s.fault("is hidden in an interface")
+	}
+	return nil
 }

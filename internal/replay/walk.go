@@ -126,9 +126,8 @@ func frozen(v reflect.Value) reflect.Value {
 	return v
 }
 
-// unmarked returns an error if an interface in v hides a stream that may have been used.
-// Nothing was noted about such a stream, so only one that stands at its very start is safe.
-func unmarked(v reflect.Value, hidden bool, trail *stream.Trail) (err error) {
+// unmarked returns judge's first error about the streams that the interfaces in v hide.
+func unmarked(v reflect.Value, hidden bool, trail *stream.Trail, judge func(reflect.Value) error) (err error) {
 	t := v.Type()
 	switch {
 	case stream.IsNil(v) || !holdsUnknown(t) && (!hidden || !holdsStream(t)):
@@ -140,7 +139,7 @@ func unmarked(v reflect.Value, hidden bool, trail *stream.Trail) (err error) {
 		hidden = hidden || isUnknown(t)
 	case stream.Is(t) && !stream.OnlyForwards(t):
 		if hidden {
-			return atItsStart(v)
+			return judge(v)
 		}
 		return nil
 	case !trail.Enter(v):
@@ -150,14 +149,15 @@ func unmarked(v reflect.Value, hidden bool, trail *stream.Trail) (err error) {
 		switch {
 		case err != nil:
 		case isUnknown(t) && isFilled(part.Type()) && !part.IsNil():
-			err = atItsStart(part)
+			err = judge(part)
 		default:
-			err = unmarked(part, hidden, trail)
+			err = unmarked(part, hidden, trail, judge)
 		}
 	})
 	return err
 }
 
+// atItsStart judges a stream of which nothing was noted. Only one at its very start is safe.
 func atItsStart(v reflect.Value) error {
 	s := newSource(v)
 	if s == nil {

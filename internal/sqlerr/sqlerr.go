@@ -12,17 +12,6 @@ import (
 	"github.com/robustretry/retry/internal/errtree"
 )
 
-// Retryable reports whether a transaction that failed with err, and was not
-// applied, may succeed if it is run again.
-func Retryable(err error) bool {
-	k := judge(err).kind
-	return k == conflict || k == unavailable || k == notReady || k == full
-}
-
-// Overloaded reports whether err says that a server or a pooler has too many
-// connections.
-func Overloaded(err error) bool { return read(err).verdict().kind == full }
-
 // ReadOnly reports whether err says that the session may not write. Running the
 // transaction again can help only in another session.
 func ReadOnly(err error) bool { return judge(err).kind == readOnly }

@@ -47,7 +47,7 @@ func TestOverloaded(t *testing.T) {
 		},
 	} {
 		for _, err := range errs {
-			if Overloaded(err) != want {
+			if Read(err, true).Full != want {
 				t.Errorf("Overloaded(%v) is not %v", err, want)
 			}
 		}
@@ -120,7 +120,7 @@ func TestOddErrorsMeanNothing(t *testing.T) {
 		"a field behind a nil pointer":  nilNumber(),
 		"a field of another type":       textNumber(),
 	} {
-		if Retryable(err) || Overloaded(err) || ReadOnly(err) || RefusesCommit(err) || EndsTransaction(err) || FromSQLite(err) {
+		if err != nil && Read(err, true).MayPass || ReadOnly(err) || RefusesCommit(err) || EndsTransaction(err) || FromSQLite(err) {
 			t.Errorf("%s has a meaning", name)
 		}
 	}

@@ -1,0 +1,281 @@
+package retry
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/meaning"
+)
+
+// A Diagnosis says what a failure is. The classifiers, the hint, the budget and the
+// signals across services all follow it.
+type Diagnosis struct {
+	Kind Kind
+
+	// RetryAfter is the least time to wait, or zero.
+	RetryAfter time.Duration
+
+	// NotApplied says that the request certainly had no effect.
+	NotApplied bool
+
+	// Veto says why the stock classifiers refuse the failure, whatever its Kind. It is
+	// empty, or the first of these words that applies:
+	//
+	//	server_stop     the server asked for no retry
+	//	may_be_applied  the request may have been applied, and is not safe to repeat
+	//	used_up         an attempt used up something that a retry would need
+	//	permanent       the error is marked [Permanent]
+	//	exhausted       a policy further in has given up on it
+	//	client_retried  a client says that it has made more than one attempt
+	//	not_retryable   a method such as Retryable returns false
+	//	will_not_pass   it looks like overload, but waiting will not help
+	//	too_large       the error's tree is too large or too deep to read, or has a cycle
+	Veto string
+}
+
+// A Kind is a class of failure. The last three may pass, so [IsRetryable] accepts them.
+type Kind int
+
+const (
+	// KindUnknown is a failure of which nothing is known, or only that no server got
+	// the request, as with an unknown host.
+	KindUnknown Kind = iota
+
+	// KindAnswer is a healthy server's refusal, such as 404.
+	KindAnswer
+
+	// KindTransient is a passing fault, such as a reset, a 500 or a transaction's conflict.
+	KindTransient
+
+	// KindOverloaded is a sign that the server has too much to do, such as a 503, a
+	// timeout or too many connections.
+	KindOverloaded
+
+	// KindThrottled is a rate limit, such as a 429.
+	KindThrottled
+)
+
+// String returns "unknown", "answer", "transient", "overloaded" or "throttled".
+func (k Kind) String() string {
+	if !k.known() {
+		return "Kind(" + strconv.Itoa(int(k)) + ")"
+	}
+	return [...]string{"unknown", "answer", "transient", "overloaded", "throttled"}[k]
+}
+
+func (k Kind) known() bool { return KindUnknown <= k && k <= KindThrottled }
+
+// Diagnose says what err is, from every error in its tree. For nil it returns the zero
+// Diagnosis. It never panics, whatever err's methods do.
+//
+// Among the branches of a join the order never matters. An answer wins, then throttled,
+// overloaded and transient. The longest hint counts, any veto counts, and NotApplied
+// needs every branch.
+func Diagnose(err error) Diagnosis {
+	var f failure
+	f.read(err)
+	return Diagnosis{Kind: Kind(f.Kind), RetryAfter: f.Hint, NotApplied: f.Has(meaning.NotApplied), Veto: f.veto()}
+}
+
+// A failure is an error with what it means. It is read once, and everything that
+// follows asks this reading.
+type failure struct {
+	err error
+	meaning.Meaning
+	usersVeto string // if Policy.Diagnose gave a word that is not ours
+	taught    bool   // Policy.Diagnose knew the error
+}
+
+// read sets f to err and its meaning.
+func (f *failure) read(err error) {
+	f.err = err
+	if err == io.EOF { // bare, it is how a stream says that it ended well
+		f.Meaning = meaning.OfCleanEnd
+		return
+	}
+	// Most failures are made of a few of the standard library's types. Those need none of
+	// the walk's guards, and this loop shows in the cost of every retry.
+	var chain meaning.Chain
+	for range 16 {
+		inner, standard := chain.AddStandard(err)
+		if !standard {
+			break
+		}
+		if inner == nil {
+			f.Meaning = *chain.End()
+			return
+		}
+		err = inner
+	}
+	f.readOn(err, &chain)
+}
+
+func (f *failure) readOn(err error, chain *meaning.Chain) {
+	w := walk{failure: f}
+	f.Meaning = *w.read(err, errtree.Path{}, chain)
+}
+
+// diagnose is read for an attempt's error under p. It takes out any mark of progress, which
+// only the nearest policy may see.
+func (p *Policy) diagnose(f *failure, err error) {
+	marked := false
+	for e, ok := err.(*progressError); ok; e, ok = err.(*progressError) {
+		err, marked = e.err, true
+	}
+	f.read(err)
+	if f.Has(meaning.Progress) {
+		f.err = &seenProgress{marker{err}}
+	}
+	if marked {
+		f.Facts |= meaning.Progress
+	}
+	if p.Diagnose != nil {
+		f.learn(p.Diagnose, err)
+	}
+}
+
+// learn lets the fields that the user's function sets override what f has found.
+func (f *failure) learn(diagnose func(error) Diagnosis, err error) {
+	d := diagnose(err)
+	if d == (Diagnosis{}) {
+		return
+	}
+	f.taught = true
+	if d.Kind != KindUnknown && d.Kind.known() {
+		f.Kind = meaning.Kind(d.Kind)
+		f.Facts &^= meaning.Conflict | meaning.Connection
+		if d.Kind == KindTransient || d.Kind == KindOverloaded {
+			f.Facts |= meaning.Connection // so that IsTransient follows too
+		}
+	}
+	if d.RetryAfter > 0 {
+		f.Hint, f.MarkedHint = d.RetryAfter, d.RetryAfter
+	}
+	if d.NotApplied {
+		f.Facts |= meaning.NotApplied
+	}
+	if d.Veto != "" {
+		f.addVeto(d.Veto)
+	}
+	f.Settle()
+}
+
+// forClassifier returns the error to give to RetryIf and RetryAfter.
+func (f *failure) forClassifier() error {
+	if !f.taught {
+		return f.err
+	}
+	return &diagnosed{marker{f.err}, *f}
+}
+
+// A diagnosed is an error with what Policy.Diagnose has added to its meaning.
+type diagnosed struct {
+	marker
+	failure failure
+}
+
+// A walk is the one pass over a failure's tree.
+type walk struct {
+	errtree.Limit
+	failure *failure
+}
+
+// read follows err down to a leaf or a join, and returns what the chain then means.
+func (w *walk) read(err error, path errtree.Path, chain *meaning.Chain) *meaning.Meaning {
+	for err != nil {
+		if !w.Allows(err, &path) {
+			chain.Facts |= meaning.TooLarge
+			break
+		}
+		inner, standard := chain.AddStandard(err)
+		if !standard {
+			inner = w.readOther(err, path, chain)
+		}
+		err = inner
+	}
+	return chain.End()
+}
+
+// readOther adds one of our own errors, or a foreign one, to the chain. It returns the
+// next error down, if there is one.
+func (w *walk) readOther(err error, path errtree.Path, chain *meaning.Chain) (inner error) {
+	if errtree.IsNil(err) {
+		chain.AddNil(err)
+		return nil
+	}
+	switch e := err.(type) {
+	case *permanentError:
+		chain.Facts |= meaning.Permanent | e.veto
+		return e.err
+	case *retryableError:
+		chain.AddRetryable()
+		return e.err
+	case *afterError:
+		chain.AtLeast(e.hint)
+		return e.err
+	case *attemptTimeout:
+		chain.AddTimeout()
+		return e.err
+	case *progressError:
+		chain.Facts |= meaning.Progress
+		return e.err
+	case *seenProgress:
+		chain.HideProgress()
+		return e.err
+	case *batchError:
+		return e.err
+	case *diagnosed:
+		chain.AddBelow(&e.failure.Meaning)
+		w.failure.usersVeto = e.failure.usersVeto
+		return nil
+	case *Error:
+		readGiveUp(e, chain)
+		return e.Err
+	}
+
+	branches, inner := errtree.Unwrap(err)
+	chain.AddForeign(err, inner == nil && len(branches) == 0, path.Shallow())
+	if len(branches) > 0 {
+		w.readJoin(branches, path, chain)
+	}
+	return inner
+}
+
+func (w *walk) readJoin(branches []error, path errtree.Path, chain *meaning.Chain) {
+	joined := meaning.Meaning{Facts: meaning.NotApplied}
+	for _, err := range branches {
+		if err != nil {
+			var branch meaning.Chain
+			joined.Join(w.read(err, path, &branch))
+			if w.Spent(path) {
+				joined.Facts |= meaning.TooLarge
+				break
+			}
+		}
+	}
+	chain.AddBelow(&joined)
+}
+
+// readGiveUp adds the reason why an inner policy gave up.
+func readGiveUp(e *Error, chain *meaning.Chain) {
+	canceled := errtree.Is(e.Reason, context.Canceled)
+	if canceled {
+		chain.Facts |= meaning.Canceled
+	}
+	if e.Reason == ErrServerStop {
+		chain.Facts |= meaning.MatchesStop
+	}
+	if outOfTime(e) {
+		chain.AddTimeout()
+	}
+	if e.Attempts > 1 {
+		chain.DenyNotApplied() // only the last failure is known
+	}
+	// A call that its context stopped before any retry has added no load.
+	if e.Attempts > 1 || !canceled && !errtree.Is(e.Reason, context.DeadlineExceeded) {
+		chain.Facts |= meaning.Exhausted
+	}
+}

@@ -1,0 +1,191 @@
+package retry
+
+import (
+	"context"
+	"reflect"
+	"sync"
+
+	"github.com/robustretry/retry/internal/replay"
+	"github.com/robustretry/retry/internal/stream"
+)
+
+// This file is the shortcut for a first try. Most calls succeed at once with nobody
+// watching, so a decorator makes that attempt itself and begins a Call only if it fails.
+//
+// There is one function for each shape, because adapting one shape to another would add a
+// call, and that is the whole difference from a loop written by hand. They are not inlined,
+// because the compiler inlines nothing into the closure of a function that was inlined itself.
+
+// needsCall reports whether even a first attempt needs a Call around it.
+func (p *Policy) needsCall() bool { return p.timed() || p.AttemptTimeout > 0 }
+
+// run makes a call of any shape.
+func run[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
+	if err := ctx.Err(); err != nil {
+		return v, err
+	}
+	if r.needsCall() {
+		return runCall(ctx, r, f)
+	}
+	v, err = f(ctx)
+	if err != nil {
+		return retryAfter(ctx, r, f, v, err)
+	}
+	r.Budget.Deposit()
+	return v, nil
+}
+
+func runVoid(ctx context.Context, r *retrier, f func(context.Context) error) error {
+	_, err := run(ctx, r, func(ctx context.Context) (struct{}, error) { return struct{}{}, f(ctx) })
+	return err
+}
+
+// runCall makes a call without the shortcut.
+func runCall[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
+	var c Call
+	r.begin(ctx, &c)
+	if r.AttemptTimeout > 0 {
+		defer c.Release()
+	}
+	return loop(&c, f, v, nil)
+}
+
+// retryAfter sees a call to its end, after its first attempt has failed in the shortcut.
+func retryAfter[T any](ctx context.Context, r *retrier, f Func[T], v T, err error) (T, error) {
+	c := r.afterFirstTry(ctx)
+	v, err = loop(c, f, v, err)
+	c.recycle()
+	return v, err
+}
+
+// A goroutine starts with a stack of 2 KiB, and a Call on it would double that for as long
+// as the call waits. So the Call of a failed first try comes from here.
+var calls = sync.Pool{New: func() any { return new(Call) }}
+
+func (r *retrier) afterFirstTry(ctx context.Context) *Call {
+	c := calls.Get().(*Call)
+	r.begin(ctx, c)
+	c.state = attempting
+	return c
+}
+
+func (c *Call) recycle() {
+	*c = Call{} // its timer too: one that left a synctest bubble would crash the program
+	calls.Put(c)
+}
+
+//go:noinline
+func shortcut0[T any](r *retrier, f func(context.Context) (T, error)) func(context.Context) (T, error) {
+	return func(ctx context.Context) (v T, err error) {
+		if err := ctx.Err(); err != nil {
+			return v, err
+		}
+		v, err = f(ctx)
+		if err != nil {
+			return retryAfter(ctx, r, f, v, err)
+		}
+		r.Budget.Deposit()
+		return v, nil
+	}
+}
+
+//go:noinline
+func shortcut1[A, T any](r *retrier, f func(context.Context, A) (T, error)) func(context.Context, A) (T, error) {
+	return func(ctx context.Context, a A) (v T, err error) {
+		if err := ctx.Err(); err != nil {
+			return v, err
+		}
+		v, err = f(ctx, a)
+		if err != nil {
+			return retryWithAfter(ctx, r, f, a, v, err)
+		}
+		r.Budget.Deposit()
+		return v, nil
+	}
+}
+
+//go:noinline
+func shortcut2[A, B, T any](r *retrier, f func(context.Context, A, B) (T, error)) func(context.Context, A, B) (T, error) {
+	packed := packing(f)
+	return func(ctx context.Context, a A, b B) (v T, err error) {
+		if err := ctx.Err(); err != nil {
+			return v, err
+		}
+		v, err = f(ctx, a, b)
+		if err != nil {
+			return retryWithAfter(ctx, r, packed, twoArgs[A, B]{a, b}, v, err)
+		}
+		r.Budget.Deposit()
+		return v, nil
+	}
+}
+
+// takesShortcut reports whether the first attempt needs nothing but the function's call.
+func (r *retrier) takesShortcut() bool { return !r.needsCall() && r.arguments != replay.Marking }
+
+// retryWithAfter is retryAfter for a function with an argument.
+func retryWithAfter[A, T any](ctx context.Context, r *retrier, f func(context.Context, A) (T, error), a A, v T, err error) (T, error) {
+	if r.arguments == replay.None {
+		return retryAfter(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) }, v, err)
+	}
+	var c Call
+	r.begin(ctx, &c)
+	c.state = attempting
+	g := guard[A]{given: a}
+	if again, err := c.done(err, g.refusal); !again {
+		return v, err
+	}
+	return loopWith(&c, &g, f, v)
+}
+
+// runWith is run for a function with an argument.
+func runWith[A, T any](ctx context.Context, r *retrier, f func(context.Context, A) (T, error), a A) (v T, err error) {
+	if r.arguments == replay.None {
+		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) })
+	}
+	if err := ctx.Err(); err != nil {
+		return v, err
+	}
+	var c Call
+	r.begin(ctx, &c)
+	g := guard[A]{given: a}
+	if r.arguments == replay.Marking {
+		g.mark()
+	}
+	return loopWith(&c, &g, f, v)
+}
+
+// do is Do for a function whose code is at entry.
+func do[T any](ctx context.Context, p *Policy, entry uintptr, f Func[T]) (v T, err error) {
+	if entry == 0 {
+		return v, errNilFunc
+	}
+	if err := p.validate(); err != nil {
+		return v, err
+	}
+	if err := ctx.Err(); err != nil {
+		return v, err
+	}
+	shortcut := !p.needsCall()
+	if shortcut {
+		v, err = f(ctx)
+		if err == nil {
+			p.Budget.Deposit()
+			return v, nil
+		}
+	}
+
+	// A Call points to its policy, which would move p to the heap on every call.
+	r := retriers.Get().(*retrier)
+	defer func() { *r = retrier{}; retriers.Put(r) }()
+	r.Policy, r.entry = *p, entry
+	if shortcut {
+		return retryAfter(ctx, r, f, v, err)
+	}
+	if p.AttemptTimeout > 0 {
+		r.results = stream.LifetimeOf(reflect.TypeFor[T]())
+	}
+	return runCall(ctx, r, f)
+}
+
+var retriers = sync.Pool{New: func() any { return new(retrier) }}

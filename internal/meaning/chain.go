@@ -1,0 +1,214 @@
+package meaning
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"reflect"
+	"syscall"
+
+	"github.com/robustretry/retry/internal/neterr"
+	"github.com/robustretry/retry/internal/sqlerr"
+)
+
+// ErrServerStop is retry.ErrServerStop.
+var ErrServerStop = errors.New("the server asked for no retry")
+
+// A Chain is the errors that wrap each other, from one error down to a leaf or a join.
+// They describe one failure together: a status in one, a code in the next.
+type Chain struct {
+	Meaning // its Kind is that of the connection, until End
+
+	said     Kind  // what a server's reply or a driver's code says
+	again    bool  // some error says "try again"
+	answered bool  // a status says that the request is at fault
+	hidden   Facts // what does not count, whatever the errors further down say
+	viaHTTP  bool  // an http.Client made the request
+}
+
+var (
+	textType     = reflect.TypeOf(errors.New(""))
+	errorfType   = reflect.TypeOf(fmt.Errorf("%w", io.EOF))
+	errorfsType  = reflect.TypeOf(fmt.Errorf("%w%w", io.EOF, io.EOF))
+	joinType     = reflect.TypeOf(errors.Join(io.EOF))
+	deadlineType = reflect.TypeOf(context.DeadlineExceeded)
+)
+
+// AddStandard takes in err if it has one of the standard library's commonest types, and
+// then returns what it wraps. Those need no reflection and no guard against panics.
+func (c *Chain) AddStandard(err error) (inner error, ok bool) {
+	switch e := err.(type) {
+	case syscall.Errno:
+		c.addConnection(neterr.ConnectionFailed(e), e.Timeout())
+	case *net.OpError:
+		if e != nil {
+			inner = e.Err
+			c.addOperation(e)
+		}
+	case *os.SyscallError:
+		if e != nil {
+			inner = e.Err
+		}
+	case *url.Error:
+		if e != nil {
+			inner, c.viaHTTP = e.Err, true
+		}
+	default:
+		switch reflect.TypeOf(err) {
+		case errorfType:
+			return errors.Unwrap(err), true
+		case textType:
+			c.addText(err)
+		case deadlineType:
+			c.addConnection(false, true)
+		default:
+			return nil, false
+		}
+	}
+	c.name(err, byType, 0)
+	return inner, true
+}
+
+func (c *Chain) addConnection(failed, overloaded bool) {
+	switch {
+	case overloaded:
+		c.Kind = Overloaded
+	case failed:
+		c.Kind = max(c.Kind, Transient)
+	default:
+		return
+	}
+	c.Facts |= Connection
+}
+
+// addOperation takes a failed dial for proof that nothing was sent, but not under an
+// http.Client: net/http may have sent the request on one connection before it dialled again.
+func (c *Chain) addOperation(e *net.OpError) {
+	if e.Op != "dial" {
+		return
+	}
+	c.addConnection(neterr.DialFailed(e.Err), false)
+	if !c.viaHTTP {
+		c.Facts |= NotApplied
+	}
+}
+
+// addText takes in the result of errors.New, which is known by its identity or its words.
+func (c *Chain) addText(err error) {
+	switch err {
+	case io.EOF, io.ErrUnexpectedEOF:
+		c.addConnection(true, false)
+	case context.Canceled:
+		c.Facts |= Canceled
+	case ErrServerStop:
+		c.Facts |= MatchesStop
+	case driver.ErrBadConn:
+		c.Kind = max(c.Kind, Transient)
+	default:
+		const shortest = len("conn closed") // of all the wordings that we know
+		if text := err.Error(); len(text) >= shortest {
+			c.addWords(text)
+			c.addSQL(sqlerr.InWords(text))
+		}
+	}
+}
+
+func (c *Chain) addWords(text string) {
+	if lost, refused := neterr.LostInWords(text); lost {
+		c.addConnection(true, refused)
+	}
+	if neterr.SaysApplied(text) {
+		c.Facts |= MayBeApplied
+	}
+}
+
+func (c *Chain) addSQL(v sqlerr.Verdict) {
+	switch {
+	case v.Full:
+		c.say(Overloaded)
+	case v.MayPass:
+		c.say(Transient)
+	case v.Answer:
+		c.say(Answer)
+	}
+	if v.Conflict {
+		c.Facts |= Conflict
+	}
+	if v.NotApplied {
+		c.Facts |= NotApplied
+	}
+}
+
+// say records what a reply says, unless an error further out has said something.
+func (c *Chain) say(kind Kind) {
+	if c.said == Unknown {
+		c.said = kind
+	}
+}
+
+// AddRetryable takes in an error's word that the failure may pass.
+func (c *Chain) AddRetryable() { c.again = true }
+
+// AddTimeout takes in a timeout of our own.
+func (c *Chain) AddTimeout() { c.addConnection(false, true) }
+
+// AddNil takes in a nil pointer inside an error, which says nothing but its type.
+func (c *Chain) AddNil(err error) { c.name(err, byType, 0) }
+
+// HideProgress makes a mark of progress further down not count.
+func (c *Chain) HideProgress() { c.hidden |= Progress &^ c.Facts }
+
+// DenyNotApplied makes a proof further down not count, because it is not about every attempt.
+func (c *Chain) DenyNotApplied() { c.hidden |= NotApplied &^ c.Facts }
+
+// AddBelow takes in the join at the bottom of the chain, or a failure that has been read already.
+func (c *Chain) AddBelow(below *Meaning) {
+	ownFailure := c.Kind != Unknown || c.said != Unknown
+	c.absorb(below)
+	c.Kind = c.Kind.or(below.Kind)
+	if ownFailure && c.Kind != below.Kind {
+		c.Facts &^= Conflict
+	}
+}
+
+// End returns the chain's Meaning, once it has all its errors.
+func (c *Chain) End() *Meaning {
+	if c.said != Unknown || c.again || c.Has(^(Connection | NotApplied)) || c.hidden != 0 {
+		c.weigh()
+	}
+	return &c.Meaning
+}
+
+// weigh lets a reply decide before the connection does, since a 400 whose body was cut is
+// still a 400.
+func (c *Chain) weigh() {
+	timedOut := c.Kind == Overloaded && c.Has(Connection)
+	switch {
+	case c.said == Answer && !c.answered && c.Kind.Retried():
+		// A code such as gRPC's Internal may be no more than a client's word for a lost connection.
+	case c.said != Unknown:
+		c.Kind = c.said
+	}
+	switch {
+	case c.said == Overloaded && timedOut, c.said == Throttled && c.Hint > 0 && c.Has(needsHint):
+		c.Facts &^= doubtful // the deadline was our own, or the limit is one on the rate
+	case c.Has(doubtful):
+		c.Facts |= WillNotPass
+	}
+	c.Facts &^= doubtful | needsHint | c.hidden
+	if c.again && !c.Kind.Retried() {
+		c.Kind = Transient
+	}
+	c.Settle()
+}
+
+// These facts last only until a chain's End.
+const (
+	doubtful  = Late << (1 + iota) // a gRPC code that will not pass, unless the chain says more
+	needsHint                      // and what it must say is a hint
+)

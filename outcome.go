@@ -1,0 +1,277 @@
+package retry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/meaning"
+	"github.com/robustretry/retry/internal/response"
+	"github.com/robustretry/retry/internal/signals"
+)
+
+// This file is how a Call takes the outcome of an attempt.
+
+// Done takes the outcome of the attempt under way, and ends its context unless that is kept.
+// If again is true, a retry is due and paid for: let go of what the attempt holds, and call
+// [Call.Attempt]. Otherwise the call has ended, and the error is what the caller should
+// get, as [Wrap] describes.
+//
+// Done waits only if an adaptive budget refuses the retry (see [NewAdaptiveBudget]).
+func (c *Call) Done(err error) (again bool, _ error) { return c.done(err, nil) }
+
+// done is Done with a last word: if the failure would be retried, unsafe may refuse that.
+func (c *Call) done(err error, unsafe func() *Refusal) (again bool, _ error) {
+	if c.state != attempting {
+		return false, misuse(err)
+	}
+	if err == nil && c.kept {
+		err = c.deadOnArrival()
+	}
+	if err == nil {
+		c.p.Budget.succeeded(c.earning)
+		c.succeed()
+		return false, nil
+	}
+	if err == response.ErrAnswer {
+		c.Answer(nil)
+		return false, nil
+	}
+	var f failure
+	c.diagnose(&f, err)
+	return c.fail(&f, unsafe)
+}
+
+func (c *Call) diagnose(f *failure, err error) {
+	c.p.diagnose(f, err)
+	if c.timed != nil {
+		c.noteTimeout(f)
+	}
+}
+
+// succeed ends the call well.
+func (c *Call) succeed() {
+	c.state = ended
+	c.Release()
+	if c.p.Observer != nil {
+		c.observe(Event{Kind: EventSuccess})
+	}
+}
+
+// fail decides what follows a failure.
+func (c *Call) fail(f *failure, unsafe func() *Refusal) (again bool, _ error) {
+	c.Release()
+	restarted := c.countFrom(f)
+	s := situation{retryIf: c.RetryIf, attempt: c.attempt, extraSteps: int(c.extraSteps), lastWait: c.lastWait}
+	if c.ctx.Err() != nil {
+		if c.onlyEchoesContext(f.err) {
+			return false, c.interrupted(f)
+		}
+		s.ended = whyEnded(c.ctx)
+	}
+	c.err, c.remote = f.err, f.Has(meaning.ServerStop) || f.Remote() && !restarted
+	s.callerRetrying = c.remote && callerRetrying(c.ctx, c.p.Budget)
+
+	reason := c.p.rejects(f, &s)
+	if reason == nil && unsafe != nil {
+		if refusal := unsafe(); refusal != nil {
+			return false, c.refuse(f, refusal, true)
+		}
+	}
+	if reason == nil {
+		s.elapsed, s.remaining = c.elapsed(), c.remaining()
+		c.lastWait, reason = c.p.schedule(f, &s)
+	}
+	if reason != nil {
+		return false, c.stop(f, reason)
+	}
+	if !f.Has(meaning.Progress) {
+		c.earning, c.unrepaid = earningAfter(f), increment(c.unrepaid)
+	}
+	c.state = retrying
+	c.reportRetry(f)
+	return true, nil
+}
+
+// countFrom restarts the count of attempts if the latest made progress or lasted for
+// ResetAfter, and reports whether it did.
+func (c *Call) countFrom(f *failure) (restarted bool) {
+	if f.Has(meaning.Progress) && c.unrepaid > 0 {
+		if c.p.Budget.repay(int(c.unrepaid)) {
+			c.earning = firstTry
+		}
+		c.unrepaid = 0
+	}
+	switch {
+	case f.Has(meaning.PartialProgress):
+		c.extraSteps += int32(min(c.attempt-1, math.MaxInt32-int(c.extraSteps)))
+	case f.Has(meaning.Progress), c.p.ResetAfter > 0 && clock()-c.began-c.startedAt >= c.p.ResetAfter:
+		c.lastWait, c.extraSteps = 0, 0
+		c.resetAt += c.elapsed()
+	default:
+		return false
+	}
+	c.attempt, c.remoteRetries = 1, 0
+	return true
+}
+
+// onlyEchoesContext reports whether err is just the error or the cause of the caller's context.
+func (c *Call) onlyEchoesContext(err error) bool {
+	return errtree.Identical(err, c.ctx.Err()) || errtree.Identical(err, context.Cause(c.ctx))
+}
+
+// interrupted ends a call whose attempt only echoed its context. That says nothing new, so
+// any failure before it is kept.
+func (c *Call) interrupted(f *failure) error {
+	if c.attempt > 1 {
+		return c.giveUp(nil)
+	}
+	c.state = ended
+	c.reportFailure(f, whyGaveUp(c.ctx.Err()), slog.LevelDebug, "")
+	return f.err
+}
+
+// stop ends the call for a reason from the policy, and returns the caller's error.
+func (c *Call) stop(f *failure, reason error) error {
+	if f.Has(meaning.ServerStop) {
+		tellCaller(c.ctx, signals.Facts{ServerStop: true})
+	}
+	if reason != errNotRetried {
+		return c.giveUpOn(f, reason)
+	}
+	c.state = ended
+	if c.p.maxAttempts() > 1 && c.ctx.Err() == nil && showsHealth(f) && c.p.Budget.adapts() {
+		c.p.Budget.answered(c.earning)
+	}
+	if marked, ok := f.err.(*attemptTimeout); ok && f.Has(meaning.Late) {
+		f.err = marked.err // package status would put the whole text in its message
+	}
+	c.reportFailure(f, c.p.whyNot(f), slog.LevelDebug, "")
+	return f.err
+}
+
+// giveUp is giveUpOn for the failure before the latest wait. The end of the caller's
+// context outranks any other reason.
+func (c *Call) giveUp(reason error) error {
+	if c.ctx.Err() != nil {
+		reason = whyEnded(c.ctx)
+	}
+	return c.giveUpOn(nil, reason)
+}
+
+// giveUpOn ends the call with an *Error. f is c.err's reading, if that is at hand.
+func (c *Call) giveUpOn(f *failure, reason error) error {
+	c.state = ended
+	if c.remote {
+		tellCaller(c.ctx, signals.Facts{Retried: c.remoteRetries > 0 && reason != ErrCallerRetrying, BudgetRefused: reason == ErrBudget})
+	}
+	if reason == ErrBudget && c.lastWait > 0 {
+		c.sleep()
+	}
+	err := &Error{Name: c.name(), Attempts: c.attempt, Reason: reason, Err: c.err}
+	c.reportGiveUp(f, err)
+	return err
+}
+
+// A Refusal is an adapter's reason not to retry a failure, whatever the policy says.
+type Refusal struct {
+	// MayBeApplied says that the request may have been applied and is not safe to repeat.
+	// Otherwise the attempt has used up something that a retry would need, such as a body.
+	MayBeApplied bool
+
+	// Detail says why, and what the user can do about it. It goes into the log.
+	Detail string
+
+	// Level is that of the log line. Nil means [slog.LevelWarn].
+	Level slog.Leveler
+}
+
+// Refuse is [Call.Done] for a failure that must not be retried. It ends the call, and
+// returns the caller's error.
+//
+// If the policy would have retried err, the result is [Permanent], and one line in the log
+// says why. Any other failure comes back as from Done, unless it may have been applied:
+// that is always Permanent, because a policy further out might retry it.
+func (c *Call) Refuse(err error, why Refusal) error {
+	if c.state != attempting || err == nil {
+		_, err = c.Done(err)
+		return err
+	}
+	var f failure
+	c.diagnose(&f, err)
+	if !why.MayBeApplied {
+		_, err = c.fail(&f, func() *Refusal { return &why })
+		return err
+	}
+	c.Release()
+	if c.ctx.Err() != nil && c.onlyEchoesContext(f.err) {
+		return &permanentError{marker{c.interrupted(&f)}, meaning.MayBeApplied}
+	}
+	reason := c.p.rejects(&f, &situation{retryIf: c.RetryIf})
+	if f.Has(meaning.ServerStop) {
+		c.err = &permanentError{marker{f.err}, meaning.MayBeApplied}
+		f.err = c.err
+		return c.stop(&f, reason)
+	}
+	return c.refuse(&f, &why, reason == nil)
+}
+
+// refuse ends the call with a permanent error. wanted says that the policy would have retried.
+func (c *Call) refuse(f *failure, why *Refusal, wanted bool) error {
+	veto, level := meaning.UsedUp, slog.LevelDebug
+	if why.MayBeApplied {
+		veto = meaning.MayBeApplied
+	}
+	if wanted {
+		level = cmp.Or[slog.Leveler](why.Level, slog.LevelWarn).Level()
+	}
+	c.state, f.err, f.Facts = ended, &permanentError{marker{f.err}, veto}, f.Facts|veto
+	c.reportFailure(f, f.veto(), level, why.Detail)
+	return f.err
+}
+
+// Answer is [Call.Done] for a server's refusal that the caller gets with no error, as an
+// HTTP client gets a 404. The budget earns what an answer does. The observer gets an
+// [EventSuccess] with err, which describes the answer, and the reason "answer".
+func (c *Call) Answer(err error) {
+	if c.state != attempting {
+		return
+	}
+	c.state = ended
+	c.Release()
+	c.p.Budget.answered(c.earning)
+	c.reportAnswer(err)
+}
+
+// Provisional is Done(nil) for a result that may yet fail, as a body may. The observer hears
+// of a success at once, but the budget earns only when settle is called with nil. Given a
+// failure, settle returns it, as exhausted if the call has retried, so that a policy further out
+// does not start again. Call settle at most once, from any goroutine.
+func (c *Call) Provisional() (settle func(error) error) {
+	if c.state != attempting {
+		return func(err error) error { return misuse(err) }
+	}
+	ctx, budget, earning := c.ctx, c.p.Budget, c.earning
+	name, attempts, remote := c.name(), c.attempt, c.remoteRetries > 0
+	c.succeed()
+	return func(err error) error {
+		switch {
+		case err == nil:
+			budget.succeeded(earning)
+		case attempts > 1:
+			tellCaller(ctx, signals.Facts{Retried: remote})
+			return &Error{Name: name, Attempts: attempts, Reason: errFailedLater, Err: err}
+		}
+		return err
+	}
+}
+
+var errFailedLater = errors.New("the result of the last one failed afterwards")
+
+// misuse reports an outcome that came out of turn, without losing it.
+//
+//go:noinline
+func misuse(err error) error { return errors.Join(errNoAttempt, err) }
