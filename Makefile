@@ -61,7 +61,7 @@ bench: ## Compare the decorators with a loop written by hand
 	@for i in $$(seq $(COUNT)); do for m in . retryhttp examples/generated; do go -C $$m test -run '^$$' -bench . -benchtime 50ms .; done; done | $(BENCHSTAT) -table .name -row /impl -
 
 bench-peers: ## Compare with other retry libraries
-	@cd integration && bin=$$(mktemp) && trap 'rm -f $$bin' EXIT && go test -c -o $$bin && \
+	@cd integration/peers && bin=$$(mktemp) && trap 'rm -f $$bin' EXIT && go test -c -o $$bin && \
 	for i in $$(seq $(COUNT)); do \
 	  $$bin -test.run '^$$' -test.bench Peers -test.benchtime 50ms; \
 	  for impl in retry hand cenkalti avast sethvargo eapache failsafe; do \

@@ -22,6 +22,7 @@ import (
 	pb "google.golang.org/grpc/interop/grpc_testing"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 	"github.com/robustretry/retry/retrysql"
 )
 
@@ -43,31 +44,31 @@ func retrygen(t *testing.T, args string) (report, file string) {
 }
 
 func TestTheGeneratedFilesAreCurrent(t *testing.T) {
-	lines := regexp.MustCompile(`go:generate go tool retrygen (.*)`).FindAllSubmatch(must(os.ReadFile("querier.go")), -1)
+	lines := regexp.MustCompile(`go:generate go tool retrygen (.*)`).FindAllSubmatch(kit.Must(os.ReadFile("querier.go")), -1)
 	for i, name := range []string{"retrying_querier.go", "retrying_s3.go", "retrying_service.go"} {
 		_, fresh := retrygen(t, string(lines[i][1]))
-		want(t, name+" is current", string(must(os.ReadFile(name))) == string(must(os.ReadFile(fresh))), true)
+		kit.Want(t, name+" is current", string(kit.Must(os.ReadFile(name))) == string(kit.Must(os.ReadFile(fresh))), true)
 	}
 }
 
 func TestLargeInterfacesCompile(t *testing.T) {
 	checks := filepath.Join(t.TempDir(), "checks.go")
-	overlay := map[string]string{must(filepath.Abs("checks.go")): checks}
+	overlay := map[string]string{kit.Must(filepath.Abs("checks.go")): checks}
 	reports := map[string]string{}
 	for name, typ := range map[string]string{
 		"docker": "github.com/moby/moby/client.APIClient",
 		"pods":   "k8s.io/client-go/kubernetes/typed/core/v1.PodInterface",
 		"redis":  "github.com/redis/go-redis/v9.Cmdable",
 	} {
-		reports[name], overlay[must(filepath.Abs(name+"_gen.go"))] = retrygen(t, "-only * -type "+typ)
+		reports[name], overlay[kit.Must(filepath.Abs(name+"_gen.go"))] = retrygen(t, "-only * -type "+typ)
 	}
-	want(t, "error", os.WriteFile(checks, []byte(`package clients
+	kit.Want(t, "error", os.WriteFile(checks, []byte(`package clients
 		import ("github.com/moby/moby/client"; "github.com/redis/go-redis/v9"; v1 "k8s.io/client-go/kubernetes/typed/core/v1")
 		var _ client.APIClient = (*RetryingAPIClient)(nil)
 		var _ v1.PodInterface = (*RetryingPodInterface)(nil)
 		var _ redis.Cmdable = (*RetryingCmdable)(nil)`), 0o600), nil)
 	config := filepath.Join(t.TempDir(), "overlay.json")
-	want(t, "error", os.WriteFile(config, must(json.Marshal(map[string]any{"Replace": overlay})), 0o600), nil)
+	kit.Want(t, "error", os.WriteFile(config, kit.Must(json.Marshal(map[string]any{"Replace": overlay})), 0o600), nil)
 	if out, err := exec.Command("go", "vet", "-overlay", config).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
@@ -78,7 +79,7 @@ func TestLargeInterfacesCompile(t *testing.T) {
 		"redis":  {`retries \d of the \d\d\d methods`, `\d\d\d of the methods keep their error inside their result`},
 	} {
 		for _, pattern := range patterns {
-			want(t, name+": "+pattern, regexp.MustCompile(pattern).MatchString(reports[name]), true)
+			kit.Want(t, name+": "+pattern, regexp.MustCompile(pattern).MatchString(reports[name]), true)
 		}
 	}
 }
@@ -96,8 +97,8 @@ func TestAGeneratedS3Client(t *testing.T) {
 	ctx, bucket, key := t.Context(), new("bucket"), new("key")
 	var stored atomic.Pointer[string]
 	client := NewRetryingS3(newS3(serve(t, reply(503, ""), storing(&stored)).URL, false), recommended())
-	must(client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader(upload)}))
-	want(t, "the upload is whole", *stored.Load() == upload, true)
+	kit.Must(client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader(upload)}))
+	kit.Want(t, "the upload is whole", *stored.Load() == upload, true)
 
 	s := serve(t, reply(503, ""), func(w http.ResponseWriter, _ *http.Request) {
 		w.(http.Flusher).Flush()
@@ -105,12 +106,12 @@ func TestAGeneratedS3Client(t *testing.T) {
 		_, _ = io.WriteString(w, "late")
 	}, reply(503, ""))
 	client = NewRetryingS3(newS3(s.URL, false), timed())
-	object := must(client.GetObject(ctx, &s3.GetObjectInput{Bucket: bucket, Key: key}))
+	object := kit.Must(client.GetObject(ctx, &s3.GetObjectInput{Bucket: bucket, Key: key}))
 	defer object.Body.Close()
-	want(t, "the download", string(must(io.ReadAll(object.Body))), "late")
+	kit.Want(t, "the download", string(kit.Must(io.ReadAll(object.Body))), "late")
 
 	_, _ = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key})
-	want(t, "requests, with one for the write that was not chosen", s.requests.Load(), 3)
+	kit.Want(t, "requests, with one for the write that was not chosen", s.requests.Load(), 3)
 }
 
 func TestAGeneratedGRPCWrapper(t *testing.T) {
@@ -120,29 +121,29 @@ func TestAGeneratedGRPCWrapper(t *testing.T) {
 		return out.Send(new(pb.StreamingOutputCallResponse))
 	}
 	client := NewRetryingService(s.client(t), timed())
-	must(client.UnaryCall(t.Context(), new(pb.SimpleRequest)))
-	want(t, "requests", s.requests.Load(), 3)
-	want(t, "the late message", errOf(must(client.StreamingOutputCall(t.Context(), new(pb.StreamingOutputCallRequest))).Recv()), nil)
+	kit.Must(client.UnaryCall(t.Context(), new(pb.SimpleRequest)))
+	kit.Want(t, "requests", s.requests.Load(), 3)
+	kit.Want(t, "the late message", errOf(kit.Must(client.StreamingOutputCall(t.Context(), new(pb.StreamingOutputCallRequest))).Recv()), nil)
 }
 
 func TestAGeneratedQuerierOverSQLite(t *testing.T) {
-	db := must(sql.Open("sqlite3", filepath.Join(t.TempDir(), "db")+"?_busy_timeout=0"))
+	db := kit.Must(sql.Open("sqlite3", filepath.Join(t.TempDir(), "db")+"?_busy_timeout=0"))
 	defer db.Close()
-	must(db.Exec("CREATE TABLE users (id, name); INSERT INTO users VALUES (1, 'one')"))
-	locker := must(db.Conn(t.Context()))
+	kit.Must(db.Exec("CREATE TABLE users (id, name); INSERT INTO users VALUES (1, 'one')"))
+	locker := kit.Must(db.Conn(t.Context()))
 	defer locker.Close()
-	must(locker.ExecContext(t.Context(), "BEGIN EXCLUSIVE"))
+	kit.Must(locker.ExecContext(t.Context(), "BEGIN EXCLUSIVE"))
 
 	var retried []string
 	p := retrysql.Recommended()
 	p.Logger, p.Observer = recommended().Logger, func(ctx context.Context, e retry.Event) {
 		if e.Kind == retry.EventRetry {
 			retried = append(retried, e.Name)
-			must(locker.ExecContext(ctx, "ROLLBACK"))
+			kit.Must(locker.ExecContext(ctx, "ROLLBACK"))
 		}
 	}
 	queries := NewRetryingQuerier(&Queries{db}, p)
-	want(t, "the write fails at once", retrysql.IsRetryable(errOf(queries.CreateUser(t.Context(), User{ID: 2}))), true)
-	want(t, "the read", must(queries.GetUser(t.Context(), 1)).Name.String, "one")
-	want(t, "retried", strings.Join(retried, " "), "clients.Querier.GetUser")
+	kit.Want(t, "the write fails at once", retrysql.IsRetryable(errOf(queries.CreateUser(t.Context(), User{ID: 2}))), true)
+	kit.Want(t, "the read", kit.Must(queries.GetUser(t.Context(), 1)).Name.String, "one")
+	kit.Want(t, "retried", strings.Join(retried, " "), "clients.Querier.GetUser")
 }

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 	"github.com/robustretry/retry/retrygrpc"
 )
 
@@ -42,7 +43,7 @@ func (s *grpcService) StreamingOutputCall(req *pb.StreamingOutputCallRequest, ou
 
 // listen serves s on addr, and returns the address that it got.
 func (s *grpcService) listen(t *testing.T, addr string, opts ...grpc.ServerOption) (string, *grpc.Server) {
-	l, server := must(net.Listen("tcp", addr)), grpc.NewServer(opts...)
+	l, server := kit.Must(net.Listen("tcp", addr)), grpc.NewServer(opts...)
 	pb.RegisterTestServiceServer(server, s)
 	go func() { _ = server.Serve(l) }()
 	t.Cleanup(server.Stop)
@@ -55,7 +56,7 @@ func (s *grpcService) client(t *testing.T, opts ...grpc.DialOption) pb.TestServi
 }
 
 func dial(t *testing.T, addr string, opts ...grpc.DialOption) pb.TestServiceClient {
-	conn := must(grpc.NewClient(addr, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(dialForAMinute))...))
+	conn := kit.Must(grpc.NewClient(addr, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(dialForAMinute))...))
 	t.Cleanup(func() { _ = conn.Close() })
 	return pb.NewTestServiceClient(conn)
 }
@@ -97,13 +98,13 @@ func TestRecommendedAroundAGeneratedGRPCClient(t *testing.T) {
 	} {
 		s := &grpcService{steps: c.steps}
 		_, _ = retry.WrapFunc(s.client(t, c.opts...).UnaryCall, p)(t.Context(), new(pb.SimpleRequest))
-		want(t, name, s.requests.Load(), c.requests)
+		kit.Want(t, name, s.requests.Load(), c.requests)
 	}
 
 	const delay = 7*time.Second + time.Millisecond
-	hinted := must(status.New(codes.Unavailable, "").WithDetails(&errdetails.ErrorInfo{}, &errdetails.RetryInfo{RetryDelay: durationpb.New(delay)})).Err()
+	hinted := kit.Must(status.New(codes.Unavailable, "").WithDetails(&errdetails.ErrorInfo{}, &errdetails.RetryInfo{RetryDelay: durationpb.New(delay)})).Err()
 	client := (&grpcService{steps: []call{func(context.Context) error { return hinted }}}).client(t)
-	want(t, "hint", p.RetryAfter(errOf(client.UnaryCall(t.Context(), new(pb.SimpleRequest)))), delay)
+	kit.Want(t, "hint", p.RetryAfter(errOf(client.UnaryCall(t.Context(), new(pb.SimpleRequest)))), delay)
 }
 
 // resetting resets every HTTP/2 stream, with INTERNAL_ERROR.
@@ -119,15 +120,15 @@ func resetting(t *testing.T) *httptest.Server {
 func TestAResetStreamIsRetryableThroughOtherHTTP2Clients(t *testing.T) {
 	s := resetting(t)
 	err := errOf(dial(t, s.Listener.Addr().String()).UnaryCall(t.Context(), new(pb.SimpleRequest)))
-	want(t, err.Error(), retry.IsRetryable(err) && retrygrpc.IsRetryable(err), true)
+	kit.Want(t, err.Error(), retry.IsRetryable(err) && retrygrpc.IsRetryable(err), true)
 
 	transport := &http2.Transport{AllowHTTP: true, DialTLSContext: func(ctx context.Context, _, addr string, _ *tls.Config) (net.Conn, error) { //nolint:staticcheck // programs still use it
 		return dialForAMinute(ctx, addr)
 	}}
 
 	err = errOf((&http.Client{Transport: transport}).Get(s.URL))
-	want(t, err.Error(), retry.IsTransient(err), true)
+	kit.Want(t, err.Error(), retry.IsTransient(err), true)
 	for code, transient := range map[http2.ErrCode]bool{http2.ErrCodeCancel: true, http2.ErrCodeRefusedStream: true, http2.ErrCodeHTTP11Required: false} {
-		want(t, code.String(), retry.IsTransient(http2.StreamError{Code: code}), transient)
+		kit.Want(t, code.String(), retry.IsTransient(http2.StreamError{Code: code}), transient)
 	}
 }

@@ -32,21 +32,7 @@ func firstWait(t *testing.T, call func(context.Context) error) (wait time.Durati
 	return wait
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func errOf[T any](_ T, err error) error { return err }
-
-func want[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
 
 // A server plays its handlers in turn, and then the last for ever. It keeps no
 // connection alive, so that net/http repeats nothing by itself.

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 )
 
 func retryingGet(rdb *redis.Client) func(context.Context, string) (string, error) {
@@ -24,7 +25,7 @@ func retryingGet(rdb *redis.Client) func(context.Context, string) (string, error
 
 // fakeRedis gives each GET the next of the replies. For an empty one it hangs up.
 func fakeRedis(t *testing.T, replies chan string) string {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := kit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { _ = l.Close() })
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
@@ -56,6 +57,6 @@ func TestTheRecipeForGoRedis(t *testing.T) {
 	rdb := redis.NewClient(&redis.Options{Addr: fakeRedis(t, replies), MaxRetries: -1})
 	defer rdb.Close()
 	get := retryingGet(rdb)
-	want(t, "value", must(get(t.Context(), "key")), "value")
-	want(t, "a missing key", errOf(get(t.Context(), "key")), error(redis.Nil))
+	kit.Want(t, "value", kit.Must(get(t.Context(), "key")), "value")
+	kit.Want(t, "a missing key", errOf(get(t.Context(), "key")), error(redis.Nil))
 }

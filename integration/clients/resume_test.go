@@ -18,6 +18,7 @@ import (
 	pb "google.golang.org/grpc/interop/grpc_testing"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 	"github.com/robustretry/retry/retryhttp"
 )
 
@@ -57,9 +58,9 @@ func TestAnS3DownloadResumes(t *testing.T) {
 			return object.Body, nil
 		}, retry.Recommended())
 
-		got, err := io.ReadAll(must(download(t.Context(), 0)))
-		want(t, "bytes", string(got) == upload[:wantBytes], true)
-		want(t, fmt.Sprint("succeeded, with ", err), err == nil, wantBytes == len(upload))
+		got, err := io.ReadAll(kit.Must(download(t.Context(), 0)))
+		kit.Want(t, "bytes", string(got) == upload[:wantBytes], true)
+		kit.Want(t, fmt.Sprint("succeeded, with ", err), err == nil, wantBytes == len(upload))
 	}
 }
 
@@ -71,15 +72,15 @@ func TestAnS3DownloadThatIsCutAfterItsLastByteEndsCleanly(t *testing.T) {
 	}, func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "key", time.Time{}, strings.NewReader(upload))
 	}).URL, false)
-	got, err := io.ReadAll(must(retry.WrapReader(func(ctx context.Context, offset int64) (io.ReadCloser, error) {
+	got, err := io.ReadAll(kit.Must(retry.WrapReader(func(ctx context.Context, offset int64) (io.ReadCloser, error) {
 		object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: new("bucket"), Key: new("key"), Range: new(fmt.Sprintf("bytes=%d-", offset))})
 		if err != nil {
 			return nil, err
 		}
 		return object.Body, nil
 	}, recommended())(t.Context(), 0)))
-	want(t, "error", err, nil)
-	want(t, "bytes", string(got) == upload, true)
+	kit.Want(t, "error", err, nil)
+	kit.Want(t, "bytes", string(got) == upload, true)
 }
 
 // inOrder checks that items are the numbers from 1 to n, and calls each after each.
@@ -91,14 +92,14 @@ func inOrder(t *testing.T, items iter.Seq2[int, error], n int, each func(int)) {
 		}
 		each(item)
 	}
-	want(t, "items", last, n)
+	kit.Want(t, "items", last, n)
 }
 
 func TestAGRPCStreamResumesAcrossARestart(t *testing.T) {
 	const items = 100
 	s := new(grpcService)
 	s.stream = func(req *pb.StreamingOutputCallRequest, out pb.TestService_StreamingOutputCallServer) error {
-		after := must(strconv.Atoi(string(req.Payload.Body)))
+		after := kit.Must(strconv.Atoi(string(req.Payload.Body)))
 		for i := after + 1; i <= items; i++ {
 			if i == 60 && after == 0 {
 				return stallRPC(out.Context())
@@ -117,7 +118,7 @@ func TestAGRPCStreamResumesAcrossARestart(t *testing.T) {
 			for err == nil {
 				var message *pb.StreamingOutputCallResponse
 				message, err = stream.Recv()
-				if err == io.EOF || err == nil && !yield(must(strconv.Atoi(string(message.Payload.Body))), nil) {
+				if err == io.EOF || err == nil && !yield(kit.Must(strconv.Atoi(string(message.Payload.Body))), nil) {
 					return
 				}
 			}
@@ -131,11 +132,11 @@ func TestAGRPCStreamResumesAcrossARestart(t *testing.T) {
 			s.listen(t, addr)
 		}
 	})
-	want(t, "streams", s.requests.Load(), 2)
+	kit.Want(t, "streams", s.requests.Load(), 2)
 }
 
 func postJSON[T any](ctx context.Context, url, body string) (v T, err error) {
-	resp, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))))
+	resp, err := http.DefaultClient.Do(kit.Must(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))))
 	if err != nil {
 		return v, err
 	}
@@ -151,7 +152,7 @@ func TestAPagedListingResumes(t *testing.T) {
 	const items = 30
 	page := func(w http.ResponseWriter, r *http.Request) {
 		ids := []int{}
-		for id := must(strconv.Atoi(r.URL.RawQuery)) + 1; id <= items && len(ids) < 4; id++ {
+		for id := kit.Must(strconv.Atoi(r.URL.RawQuery)) + 1; id <= items && len(ids) < 4; id++ {
 			ids = append(ids, id)
 		}
 		_ = json.NewEncoder(w).Encode(ids)
@@ -182,7 +183,7 @@ func TestAPartialBulkRequestIsSentAgain(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		var answer bulk
-		for i, document := range strings.Fields(string(must(io.ReadAll(r.Body)))) {
+		for i, document := range strings.Fields(string(kit.Must(io.ReadAll(r.Body)))) {
 			var it item
 			switch {
 			case document == "malformed":
@@ -210,7 +211,7 @@ func TestAPartialBulkRequestIsSentAgain(t *testing.T) {
 	}, recommended())
 
 	results, err := index(t.Context(), strings.Fields("a b c malformed d e f g h i j k"))
-	want(t, "indexed", fmt.Sprint(indexed), "map[a:1 b:1 c:1 d:1 e:1 f:1 g:1 h:1 i:1 j:1 k:1]")
-	want(t, "the malformed one", results[3].Value, 400)
-	want(t, "error", fmt.Sprint(err, retry.IsPermanent(err)), "1 of 12 items failed: status 400 Bad Request true")
+	kit.Want(t, "indexed", fmt.Sprint(indexed), "map[a:1 b:1 c:1 d:1 e:1 f:1 g:1 h:1 i:1 j:1 k:1]")
+	kit.Want(t, "the malformed one", results[3].Value, 400)
+	kit.Want(t, "error", fmt.Sprint(err, retry.IsPermanent(err)), "1 of 12 items failed: status 400 Bad Request true")
 }

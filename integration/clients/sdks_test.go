@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 )
 
 func newS3(url string, ownRetries bool) *s3.Client {
@@ -43,7 +44,7 @@ func newMinio(url string, ownRetries bool) *minio.Client {
 	if ownRetries {
 		minio.DefaultRetryUnit, options.MaxRetries = time.Microsecond, 0
 	}
-	return must(minio.New(strings.TrimPrefix(url, "http://"), &options))
+	return kit.Must(minio.New(strings.TrimPrefix(url, "http://"), &options))
 }
 
 func newOpenAI(url string, ownRetries bool) *openai.Client {
@@ -55,7 +56,7 @@ func newOpenAI(url string, ownRetries bool) *openai.Client {
 }
 
 func newKubernetes(url string) *corev1.CoreV1Client {
-	return must(corev1.NewForConfig(&rest.Config{Host: url, QPS: -1}))
+	return kit.Must(corev1.NewForConfig(&rest.Config{Host: url, QPS: -1}))
 }
 
 type call = func(context.Context) error
@@ -82,7 +83,7 @@ var sdks = map[string]struct {
 	}, reply(200, "", "Last-Modified", "Sun, 06 Nov 1994 08:49:00 GMT", "Content-Length", "0"), false, 40},
 
 	"go-github": {func(url string, _ bool) call {
-		client := must(github.NewClient(github.WithURLs(new(url+"/"), nil)))
+		client := kit.Must(github.NewClient(github.WithURLs(new(url+"/"), nil)))
 		return func(ctx context.Context) error { _, _, err := client.Users.Get(ctx, "someone"); return err }
 	}, reply(200, "{}"), true, 4},
 
@@ -129,7 +130,7 @@ func TestRecommendedAroundRealSDKs(t *testing.T) {
 			try("an endless 503, with its own retries", true, sdk.total, false, busy)
 
 			wait := firstWait(t, sdk.connect(serve(t, reply(429, "", "Retry-After", "7")).URL, false))
-			want(t, fmt.Sprint("a wait of ", wait, " obeys the hint"), wait >= 7*time.Second, sdk.hinted)
+			kit.Want(t, fmt.Sprint("a wait of ", wait, " obeys the hint"), wait >= 7*time.Second, sdk.hinted)
 		})
 	}
 }
@@ -143,17 +144,17 @@ func TestWhatSomeSDKsSayInTheirOwnWay(t *testing.T) {
 		"secondary": reply(403, `{"documentation_url": "/#secondary-rate-limits"}`, "Retry-After", "30"),
 	} {
 		get := connect("go-github", limited)
-		want(t, "GitHub's "+name+" limit", firstWait(t, get) > 20*time.Second, true)
-		want(t, "the same, refused by the client without a request", firstWait(t, get) > 20*time.Second, true)
+		kit.Want(t, "GitHub's "+name+" limit", firstWait(t, get) > 20*time.Second, true)
+		kit.Want(t, "the same, refused by the client without a request", firstWait(t, get) > 20*time.Second, true)
 	}
 
 	for code, retryable := range map[string]bool{"ThrottlingException": true, "RequestTimeout": true, "InvalidArgument": false} {
 		err := connect("aws-sdk-go-v2", reply(400, "<Error><Code>"+code+"</Code></Error>"))(t.Context())
-		want(t, "AWS's "+code, retry.IsRetryable(err), retryable)
+		kit.Want(t, "AWS's "+code, retry.IsRetryable(err), retryable)
 	}
-	want(t, "OpenAI's veto", retry.IsRetryable(connect("openai-go", reply(503, "{}", "X-Should-Retry", "false"))(t.Context())), false)
+	kit.Want(t, "OpenAI's veto", retry.IsRetryable(connect("openai-go", reply(503, "{}", "X-Should-Retry", "false"))(t.Context())), false)
 	quoting := reply(400, `{"message": "http2: server sent GOAWAY"}`)
-	want(t, "a 400 that quotes a lost connection", retry.IsRetryable(connect("go-github", quoting)(t.Context())), false)
+	kit.Want(t, "a 400 that quotes a lost connection", retry.IsRetryable(connect("go-github", quoting)(t.Context())), false)
 }
 
 func BenchmarkIsRetryable(b *testing.B) {

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 	"github.com/robustretry/retry/retryhttp"
 )
 
@@ -25,7 +26,7 @@ func TestOpenAIsOwnRetriesObeyTheSignal(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		_, _ = newOpenAI(s.URL, true).Models.Get(ctx, "model")
 		cancel()
-		want(t, "requests", s.requests.Load(), requests)
+		kit.Want(t, "requests", s.requests.Load(), requests)
 	}
 }
 
@@ -34,17 +35,17 @@ func TestTheCountDoesNotBreakASignedRequest(t *testing.T) {
 	s := serve(t, reply(503, ""), func(w http.ResponseWriter, r *http.Request) {
 		_, names, _ := strings.Cut(r.Header.Get("Authorization"), "SignedHeaders=")
 		names, _, _ = strings.Cut(names, ",")
-		again := must(http.NewRequest(r.Method, "http://"+r.Host+r.RequestURI, nil))
+		again := kit.Must(http.NewRequest(r.Method, "http://"+r.Host+r.RequestURI, nil))
 		for name := range strings.SplitSeq(names, ";") {
 			if name != "host" {
 				again.Header.Set(name, r.Header.Get(name))
 			}
 		}
-		at := must(time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date")))
+		at := kit.Must(time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date")))
 		err := v4.NewSigner().SignHTTP(r.Context(), aws.Credentials{AccessKeyID: "id", SecretAccessKey: "secret"}, again, r.Header.Get("X-Amz-Content-Sha256"), "s3", "test", at)
-		want(t, "error", err, nil)
-		want(t, "signature", r.Header.Get("Authorization"), again.Header.Get("Authorization"))
-		want(t, "count", r.Header.Get("Retry-Count"), "1")
+		kit.Want(t, "error", err, nil)
+		kit.Want(t, "signature", r.Header.Get("Authorization"), again.Header.Get("Authorization"))
+		kit.Want(t, "count", r.Header.Get("Retry-Count"), "1")
 		w.WriteHeader(http.StatusNoContent)
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -52,5 +53,5 @@ func TestTheCountDoesNotBreakASignedRequest(t *testing.T) {
 	_, err := newS3(s.URL, false).DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: new("bucket"), Key: new("key")}, func(o *s3.Options) {
 		o.HTTPClient = retryhttp.NewClient(recommended())
 	})
-	want(t, "error", err, nil)
+	kit.Want(t, "error", err, nil)
 }

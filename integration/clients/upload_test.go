@@ -16,6 +16,7 @@ import (
 	"github.com/openai/openai-go/v3"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 )
 
 var upload = strings.Repeat("0123456789", 50_000)
@@ -46,7 +47,7 @@ func inputOf(body io.Reader) *s3.PutObjectInput {
 
 func TestAnUploadArrivesWholeOrFails(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "upload.txt")
-	want(t, "error", os.WriteFile(name, []byte(upload), 0o600), nil)
+	kit.Want(t, "error", os.WriteFile(name, []byte(upload), 0o600), nil)
 	ctx := t.Context()
 	for sdk, put := range map[string]func(url string, body io.Reader) error{
 		"aws-sdk-go-v2": func(url string, body io.Reader) error {
@@ -90,7 +91,7 @@ func TestAnUploadArrivesWholeOrFails(t *testing.T) {
 			return errOf(retry.WrapFunc(newOpenAI(url, false).Files.New, recommended())(ctx, openai.FileNewParams{File: body}))
 		},
 	} {
-		file := must(os.Open(name))
+		file := kit.Must(os.Open(name))
 		defer file.Close()
 		for body, replayable := range map[io.Reader]bool{
 			file: true, strings.NewReader(upload): true, bytes.NewBufferString(upload): false, io.MultiReader(strings.NewReader(upload)): false,

@@ -9,6 +9,8 @@ import (
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/robustretry/retry/integration/internal/kit"
 )
 
 type text = wrapperspb.StringValue
@@ -36,8 +38,8 @@ func TestAConnectRequestIsSentAgainWhole(t *testing.T) {
 	}))
 	request := connect.NewRequest(wrapperspb.String("hello"))
 	request.Header().Set("User", "ann")
-	want(t, "the echo", must(client.CallUnary(t.Context(), request)).Msg.GetValue(), "ann: hello")
-	want(t, "requests", requests.Load(), 2)
+	kit.Want(t, "the echo", kit.Must(client.CallUnary(t.Context(), request)).Msg.GetValue(), "ann: hello")
+	kit.Want(t, "requests", requests.Load(), 2)
 }
 
 func TestAConnectServerStreamOutlivesTheCall(t *testing.T) {
@@ -54,15 +56,15 @@ func TestAConnectServerStreamOutlivesTheCall(t *testing.T) {
 		}
 		return err
 	}))
-	stream := must(client.CallServerStream(t.Context(), connect.NewRequest(wrapperspb.String("item"))))
+	stream := kit.Must(client.CallServerStream(t.Context(), connect.NewRequest(wrapperspb.String("item"))))
 	defer stream.Close()
 	close(returned)
 	received := 0
 	for stream.Receive() {
 		received++
 	}
-	want(t, "the error", stream.Err(), nil)
-	want(t, "messages", received, messages)
+	kit.Want(t, "the error", stream.Err(), nil)
+	kit.Want(t, "messages", received, messages)
 }
 
 func TestAConnectClientStreamOutlivesTheCall(t *testing.T) {
@@ -73,11 +75,11 @@ func TestAConnectClientStreamOutlivesTheCall(t *testing.T) {
 		}
 		return connect.NewResponse(wrapperspb.String(all)), in.Err()
 	}))
-	stream := must(client.CallClientStreamSimple(t.Context()))
-	want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
+	stream := kit.Must(client.CallClientStreamSimple(t.Context()))
+	kit.Want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
 	reply, err := stream.CloseAndReceive()
-	want(t, "the error", err, nil)
-	want(t, "the reply", reply.GetValue(), "item")
+	kit.Want(t, "the error", err, nil)
+	kit.Want(t, "the reply", reply.GetValue(), "item")
 }
 
 func TestAConnectBidiStreamOutlivesTheCall(t *testing.T) {
@@ -88,10 +90,10 @@ func TestAConnectBidiStreamOutlivesTheCall(t *testing.T) {
 		}
 		return stream.Send(message)
 	}))
-	stream := must(client.CallBidiStreamSimple(t.Context()))
-	want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
+	stream := kit.Must(client.CallBidiStreamSimple(t.Context()))
+	kit.Want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
 	echo, err := stream.Receive()
-	want(t, "the error", err, nil)
-	want(t, "the echo", echo.GetValue(), "item")
+	kit.Want(t, "the error", err, nil)
+	kit.Want(t, "the echo", echo.GetValue(), "item")
 	_, _ = stream.CloseRequest(), stream.CloseResponse()
 }

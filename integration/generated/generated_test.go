@@ -10,21 +10,8 @@ import (
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func want[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
 
 // timed is retry.Recommended, but quiet and quick, and with an AttemptTimeout.
 func timed() retry.Policy {
@@ -56,7 +43,7 @@ func says(t *testing.T, report string, parts ...string) {
 }
 
 func TestTheFilesAreCurrentAndTheReportsSayWhy(t *testing.T) {
-	lines := regexp.MustCompile(`go:generate go tool retrygen (.*)`).FindAllSubmatch(must(os.ReadFile("generated.go")), -1)
+	lines := regexp.MustCompile(`go:generate go tool retrygen (.*)`).FindAllSubmatch(kit.Must(os.ReadFile("generated.go")), -1)
 	for i, row := range []struct {
 		file string
 		says []string
@@ -79,7 +66,7 @@ func TestTheFilesAreCurrentAndTheReportsSayWhy(t *testing.T) {
 		}},
 	} {
 		code, report := retrygen(t, string(lines[i][1]))
-		want(t, row.file+" is current", string(must(os.ReadFile(row.file))) == code, true)
+		kit.Want(t, row.file+" is current", string(kit.Must(os.ReadFile(row.file))) == code, true)
 		says(t, report, row.says...)
 	}
 }
@@ -95,6 +82,6 @@ func TestTheRulesLeaveNearlyAllOfAnSDKRetried(t *testing.T) {
 	} {
 		_, report := retrygen(t, "-only * -type "+typ)
 		says(t, report, row.retries)
-		want(t, typ+": methods refused for an argument", strings.Count(report, "because it takes"), row.refused)
+		kit.Want(t, typ+": methods refused for an argument", strings.Count(report, "because it takes"), row.refused)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-github/v93/github"
+
+	"github.com/robustretry/retry/integration/internal/kit"
 )
 
 // newRepositories returns a client of a server that refuses its first request.
@@ -23,7 +25,7 @@ func newRepositories(t *testing.T, then http.HandlerFunc) (_ *RetryingRepositori
 		then(w, r)
 	}))
 	t.Cleanup(s.Close)
-	client := must(github.NewClient(github.WithURLs(new(s.URL+"/"), new(s.URL+"/")), github.WithTimeout(timed().AttemptTimeout)))
+	client := kit.Must(github.NewClient(github.WithURLs(new(s.URL+"/"), new(s.URL+"/")), github.WithTimeout(timed().AttemptTimeout)))
 	return NewRetryingRepositories(client.Repositories, timed()), requests
 }
 
@@ -33,9 +35,9 @@ func TestARepositoryIsReadThroughAFault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, "the name", repo.GetName(), "retry")
-	want(t, "the status", response.StatusCode, http.StatusOK)
-	want(t, "requests", requests.Load(), 2)
+	kit.Want(t, "the name", repo.GetName(), "retry")
+	kit.Want(t, "the status", response.StatusCode, http.StatusOK)
+	kit.Want(t, "requests", requests.Load(), 2)
 }
 
 func TestAnAllowedDownloadIsRetriedAndOutlivesTheCall(t *testing.T) {
@@ -54,15 +56,15 @@ func TestAnAllowedDownloadIsRetriedAndOutlivesTheCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer body.Close()
-	want(t, "the asset", string(must(io.ReadAll(body))), "late")
-	want(t, "requests", requests.Load(), 2)
+	kit.Want(t, "the asset", string(kit.Must(io.ReadAll(body))), "late")
+	kit.Want(t, "requests", requests.Load(), 2)
 }
 
 func TestAnUploadOfAFileGetsOneAttempt(t *testing.T) {
 	repos, requests := newRepositories(t, http.NotFound)
-	file := must(os.Open("generated.go"))
+	file := kit.Must(os.Open("generated.go"))
 	defer file.Close()
 	_, _, err := repos.UploadReleaseAsset(t.Context(), "owner", "retry", 1, &github.UploadOptions{Name: "asset"}, file)
-	want(t, "it fails", err != nil, true)
-	want(t, "requests", requests.Load(), 1)
+	kit.Want(t, "it fails", err != nil, true)
+	kit.Want(t, "requests", requests.Load(), 1)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 	"github.com/robustretry/retry/retrysql"
 )
 
@@ -73,14 +74,14 @@ func (b *backend) serve(conn net.Conn) {
 }
 
 func newPool(t *testing.T) (*RetryingPool, *backend) {
-	b, l := new(backend), must(net.Listen("tcp", "127.0.0.1:0"))
+	b, l := new(backend), kit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	var running sync.WaitGroup
 	running.Go(func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
 			running.Go(func() { b.serve(conn) })
 		}
 	})
-	pool := must(pgxpool.New(t.Context(), "postgres://user@"+l.Addr().String()+"/db?sslmode=disable&default_query_exec_mode=simple_protocol"))
+	pool := kit.Must(pgxpool.New(t.Context(), "postgres://user@"+l.Addr().String()+"/db?sslmode=disable&default_query_exec_mode=simple_protocol"))
 	t.Cleanup(func() {
 		pool.Close()
 		_ = l.Close()
@@ -93,14 +94,14 @@ func newPool(t *testing.T) (*RetryingPool, *backend) {
 
 func TestAPoolRetriesAStatement(t *testing.T) {
 	pool, b := newPool(t)
-	want(t, "rows", must(pool.Exec(t.Context(), "insert into t values ($1)", 1)).RowsAffected(), 1)
-	want(t, "attempts", b.writes.Load(), 2)
+	kit.Want(t, "rows", kit.Must(pool.Exec(t.Context(), "insert into t values ($1)", 1)).RowsAffected(), 1)
+	kit.Want(t, "attempts", b.writes.Load(), 2)
 }
 
 func TestAPoolsRowsOutliveTheCall(t *testing.T) {
 	pool, _ := newPool(t)
-	rows := must(pool.Query(t.Context(), "select n from t"))
-	want(t, "the row", must(pgx.CollectExactlyOneRow(rows, pgx.RowTo[int])), 7)
+	rows := kit.Must(pool.Query(t.Context(), "select n from t"))
+	kit.Want(t, "the row", kit.Must(pgx.CollectExactlyOneRow(rows, pgx.RowTo[int])), 7)
 }
 
 // A retry would find the rows used up, copy none, and succeed.
@@ -110,5 +111,5 @@ func TestAPoolReportsAFailedCopy(t *testing.T) {
 	if cause, ok := errors.AsType[*pgconn.PgError](err); !ok || cause.Code != conflict {
 		t.Errorf("got %d rows and %v, want the conflict", n, err)
 	}
-	want(t, "attempts", b.writes.Load(), 1)
+	kit.Want(t, "attempts", b.writes.Load(), 1)
 }
