@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/robustretry/retry"
@@ -62,6 +63,14 @@ func BenchmarkFirstTry(b *testing.B) {
 		}
 	})
 	bench(b, "impl=Wrap+MaxElapsed", retry.Wrap(succeed, retry.Policy{MaxElapsed: minute}))
+	bench(b, "impl=Wrap+Observer", retry.Wrap(succeed, retry.Policy{Observer: func(context.Context, retry.Event) {}}))
+	b.Run("impl=WrapVoid1", func(b *testing.B) {
+		b.ReportAllocs()
+		ctx, f := b.Context(), retry.WrapVoid1(func(context.Context, int) error { return nil }, retry.Recommended())
+		for b.Loop() {
+			_ = f(ctx, 1)
+		}
+	})
 	bench(b, "impl=WrapFunc", retry.WrapFunc(succeed, retry.Recommended()))
 	b.Run("impl=Do", func(b *testing.B) {
 		b.ReportAllocs()
@@ -100,4 +109,16 @@ func BenchmarkThreeRetries(b *testing.B) {
 func BenchmarkGiveUp(b *testing.B) {
 	bench(b, "impl=hand", byHand(fail))
 	bench(b, "impl=Wrap", retry.Wrap(fail, instant()))
+}
+
+// A client's error, which Recommended has to read by reflection.
+func BenchmarkThreeRetriesOfA503(b *testing.B) {
+	p, calls, failure := recommended(), 0, fmt.Errorf("get: %w", responding(503, "Content-Type", "text/plain"))
+	p.Backoff, p.Budget = instant().Backoff, nil
+	bench(b, "impl=Wrap", retry.Wrap(func(context.Context) (int, error) {
+		if calls++; calls%4 != 0 {
+			return 0, failure
+		}
+		return 1, nil
+	}, p))
 }

@@ -112,9 +112,7 @@ func Begin(ctx context.Context, p *Policy) (c Call, err error) {
 // start is Begin without its checks, for a zero Call.
 func (c *Call) start(ctx context.Context, p *Policy) {
 	c.Name, c.RetryIf, c.state, c.ctx, c.p, c.attempt = p.Name, p.RetryIf, beginning, ctx, p, 1
-	if p.timed() {
-		c.began = clock()
-	}
+	c.began = p.now()
 }
 
 // name looks up the function's name only when it is asked for, because most calls
@@ -222,7 +220,7 @@ func (c *Call) advance() context.Context {
 	next.Context, next.retries, next.remoteRetries = c.ctx, c.attempt, c.remoteRetries
 	if c.p.ResetAfter > 0 {
 		now := clock()
-		c.startedAt, next.resetAt = now-c.began, now+min(c.p.ResetAfter, forever-now)
+		c.startedAt, next.resetAt = now-c.began, now+min(c.p.ResetAfter, forever/2)
 	}
 	c.attempt, c.retried = min(c.attempt, Unlimited-1)+1, true
 	return next
@@ -244,6 +242,14 @@ var epoch = time.Now()
 // clock returns the time since epoch. It reads one clock where time.Now reads
 // two, and its result takes less room on the stack of a waiting call.
 func clock() time.Duration { return time.Since(epoch) }
+
+// now is clock, but it reads nothing for a policy that will never ask how long a call has taken.
+func (p *Policy) now() time.Duration {
+	if !p.timed() {
+		return 0
+	}
+	return clock()
+}
 
 // expect prepares c for results of the given lifetime.
 func (c *Call) expect(results stream.Lifetime) {

@@ -28,9 +28,10 @@
 //
 // # Which errors are retried
 //
-// [Permanent], anywhere in an error's tree, vetoes a retry. Otherwise
-// [Policy.RetryIf] decides: use [IsRetryable], or build a [Classifier] from [Is],
-// [As], [Or], [And] and [Not]. A hint from [After] only lengthens the wait.
+// [Diagnose] says what a failure is, and [IsRetryable] accepts the kinds that may pass.
+// Mark your own errors with [Permanent], [Retryable] and [After], or teach a policy a
+// client's with [Policy.Diagnose]. [Policy.RetryIf] decides, except that Permanent binds
+// every policy. Build a [Classifier] of your own from [Is], [As], [Or], [And] and [Not].
 //
 // An error that is not retried comes back as it is. When the policy gives up on
 // one that it would have retried, the caller gets an [*Error], in which
@@ -52,13 +53,14 @@
 // [Middleware] makes a policy a layer, and [Chain] stacks it with circuit
 // breakers, rate limiters and the like from other libraries. [Hedge] answers
 // slowness rather than failure. [Settings] reads a policy from a flag, the
-// environment or a config file.
+// environment or a config file. [Call] is for an adapter that makes its own attempts.
 //
 // # Watching
 //
 // Each retry logs the warning "retrying", and giving up logs the error
 // "giving up" unless the caller cancelled. The attributes are name, attempt,
-// max_attempts (unless [Unlimited]), delay or reason, error and error_type. For
+// max_attempts (unless [Unlimited]), delay or reason, error and error_type. A failure that
+// is not retried logs "not retrying" at level Debug, with [Event.Reason]. For
 // metrics, set [Policy.Observer].
 //
 // # Testing

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/robustretry/retry/internal/replay"
 	"github.com/robustretry/retry/internal/stream"
@@ -15,9 +16,15 @@ import (
 // There is one function for each shape, because adapting one shape to another would add a
 // call, and that is the whole difference from a loop written by hand. They are not inlined,
 // because the compiler inlines nothing into the closure of a function that was inlined itself.
+// They enter the loop directly, since one more frame would double a waiting call's stack.
 
 // needsCall reports whether even a first attempt needs a Call around it.
-func (p *Policy) needsCall() bool { return p.timed() || p.AttemptTimeout > 0 }
+func (p *Policy) needsCall() bool { return p.Observer != nil || p.AttemptTimeout > 0 }
+
+// takesShortcut reports whether a first attempt needs nothing at all but the function's call.
+func (r *retrier) takesShortcut() bool {
+	return !r.needsCall() && !r.timed() && r.arguments != replay.Marking
+}
 
 // run makes a call of any shape.
 func run[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
@@ -27,9 +34,10 @@ func run[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
 	if r.needsCall() {
 		return runCall(ctx, r, f)
 	}
+	began := r.now()
 	v, err = f(ctx)
 	if err != nil {
-		return retryAfter(ctx, r, f, v, err)
+		return retryAfter(ctx, r, began, f, v, err)
 	}
 	r.Budget.Deposit()
 	return v, nil
@@ -51,8 +59,9 @@ func runCall[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error)
 }
 
 // retryAfter sees a call to its end, after its first attempt has failed in the shortcut.
-func retryAfter[T any](ctx context.Context, r *retrier, f Func[T], v T, err error) (T, error) {
+func retryAfter[T any](ctx context.Context, r *retrier, began time.Duration, f Func[T], v T, err error) (T, error) {
 	c := r.afterFirstTry(ctx)
+	c.began = began
 	v, err = loop(c, f, v, err)
 	c.recycle()
 	return v, err
@@ -81,11 +90,14 @@ func shortcut0[T any](r *retrier, f func(context.Context) (T, error)) func(conte
 			return v, err
 		}
 		v, err = f(ctx)
-		if err != nil {
-			return retryAfter(ctx, r, f, v, err)
+		if err == nil {
+			r.Budget.Deposit()
+			return v, nil
 		}
-		r.Budget.Deposit()
-		return v, nil
+		c := r.afterFirstTry(ctx)
+		v, err = loop(c, f, v, err)
+		c.recycle()
+		return v, err
 	}
 }
 
@@ -96,11 +108,17 @@ func shortcut1[A, T any](r *retrier, f func(context.Context, A) (T, error)) func
 			return v, err
 		}
 		v, err = f(ctx, a)
-		if err != nil {
+		switch {
+		case err == nil:
+			r.Budget.Deposit()
+			return v, nil
+		case r.arguments != replay.None:
 			return retryWithAfter(ctx, r, f, a, v, err)
 		}
-		r.Budget.Deposit()
-		return v, nil
+		c := r.afterFirstTry(ctx)
+		v, err = loop(c, func(ctx context.Context) (T, error) { return f(ctx, a) }, v, err)
+		c.recycle()
+		return v, err
 	}
 }
 
@@ -120,13 +138,10 @@ func shortcut2[A, B, T any](r *retrier, f func(context.Context, A, B) (T, error)
 	}
 }
 
-// takesShortcut reports whether the first attempt needs nothing but the function's call.
-func (r *retrier) takesShortcut() bool { return !r.needsCall() && r.arguments != replay.Marking }
-
 // retryWithAfter is retryAfter for a function with an argument.
 func retryWithAfter[A, T any](ctx context.Context, r *retrier, f func(context.Context, A) (T, error), a A, v T, err error) (T, error) {
 	if r.arguments == replay.None {
-		return retryAfter(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) }, v, err)
+		return retryAfter(ctx, r, 0, func(ctx context.Context) (T, error) { return f(ctx, a) }, v, err)
 	}
 	var c Call
 	r.begin(ctx, &c)
@@ -166,8 +181,9 @@ func do[T any](ctx context.Context, p *Policy, entry uintptr, f Func[T]) (v T, e
 	if err := ctx.Err(); err != nil {
 		return v, err
 	}
-	shortcut := !p.needsCall()
+	shortcut, began := !p.needsCall(), time.Duration(0)
 	if shortcut {
+		began = p.now()
 		v, err = f(ctx)
 		if err == nil {
 			p.Budget.Deposit()
@@ -180,7 +196,7 @@ func do[T any](ctx context.Context, p *Policy, entry uintptr, f Func[T]) (v T, e
 	defer func() { *r = retrier{}; retriers.Put(r) }()
 	r.Policy, r.entry = *p, entry
 	if shortcut {
-		return retryAfter(ctx, r, f, v, err)
+		return retryAfter(ctx, r, began, f, v, err)
 	}
 	if p.AttemptTimeout > 0 {
 		r.results = stream.LifetimeOf(reflect.TypeFor[T]())

@@ -99,3 +99,15 @@ func FuzzSettings(f *testing.F) {
 		equal(t, "as the policy's text", must(retry.ParsePolicy(p.String(), retry.Policy{})).String(), p.String())
 	})
 }
+
+func TestAHugeObjectOfSettingsGetsAShortRefusal(t *testing.T) {
+	huge := map[string]int{}
+	for i := range 100_000 {
+		huge[fmt.Sprint("key", i)] = 1
+	}
+	var s retry.Settings
+	_, applied := retry.Settings{huge}.Apply(retry.Policy{})
+	for _, err := range []error{json.Unmarshal(must(json.Marshal(huge)), &s), applied} {
+		mentions(t, err.Error()[:min(200, len(err.Error()))], "at most 4 KiB")
+	}
+}

@@ -95,7 +95,8 @@ func (s GRPCStatus) retryInfo() (delay time.Duration) {
 	}
 	defer ignorePanic()
 	details := s.status.MethodByName("Proto").Call(nil)[0].Elem().FieldByName("Details")
-	for _, detail := range details.Seq2() {
+	for i := range details.Len() {
+		detail := details.Index(i)
 		if strings.HasSuffix(detail.Elem().FieldByName("TypeUrl").String(), "/google.rpc.RetryInfo") {
 			delay = max(delay, decodeRetryInfo(detail.Elem().FieldByName("Value").Bytes()))
 		}

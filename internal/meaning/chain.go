@@ -176,12 +176,11 @@ func (c *Chain) AddBelow(below *Meaning) {
 	}
 }
 
-// End returns the chain's Meaning, once it has all its errors.
-func (c *Chain) End() *Meaning {
+// End settles the chain's Meaning, once it has all its errors.
+func (c *Chain) End() {
 	if c.said != Unknown || c.again || c.Has(^(Connection | NotApplied)) || c.hidden != 0 {
 		c.weigh()
 	}
-	return &c.Meaning
 }
 
 // weigh lets a reply decide before the connection does, since a 400 whose body was cut is

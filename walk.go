@@ -1,0 +1,113 @@
+package retry
+
+import (
+	"context"
+
+	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/meaning"
+)
+
+// A walk is the one pass over a failure's tree.
+type walk struct {
+	errtree.Limit
+	failure *failure
+}
+
+// read follows err down to a leaf or a join, and ends the chain.
+func (w *walk) read(err error, path errtree.Path, chain *meaning.Chain) {
+	for err != nil {
+		if !w.Allows(err, &path) {
+			chain.Facts |= meaning.TooLarge
+			break
+		}
+		inner, standard := chain.AddStandard(err)
+		if !standard {
+			inner = w.readOther(err, path, chain)
+		}
+		err = inner
+	}
+	chain.End()
+}
+
+// readOther adds one of our own errors, or a foreign one, to the chain. It returns the
+// next error down, if there is one.
+func (w *walk) readOther(err error, path errtree.Path, chain *meaning.Chain) (inner error) {
+	if errtree.IsNil(err) {
+		chain.AddNil(err)
+		return nil
+	}
+	switch e := err.(type) {
+	case *permanentError:
+		chain.Facts |= meaning.Permanent | e.veto
+		return e.err
+	case *retryableError:
+		chain.AddRetryable()
+		return e.err
+	case *afterError:
+		chain.AtLeast(e.hint)
+		return e.err
+	case *attemptTimeout:
+		chain.AddTimeout()
+		return e.err
+	case *progressError:
+		chain.Facts |= meaning.Progress
+		return e.err
+	case *seenProgress:
+		chain.HideProgress()
+		return e.err
+	case *batchError:
+		return e.err
+	case *diagnosed:
+		chain.AddBelow(&e.failure.Meaning)
+		w.failure.usersVeto = e.failure.usersVeto
+		return nil
+	case *Error:
+		readGiveUp(e, chain)
+		return e.Err
+	}
+
+	branches, inner := errtree.Unwrap(err)
+	chain.AddForeign(err, inner == nil && len(branches) == 0, path.Shallow())
+	if len(branches) > 0 {
+		w.readJoin(branches, path, chain)
+	}
+	return inner
+}
+
+func (w *walk) readJoin(branches []error, path errtree.Path, chain *meaning.Chain) {
+	joined := meaning.Meaning{Facts: meaning.NotApplied}
+	var branch meaning.Chain // inside the loop it would be moved to the heap
+	for _, err := range branches {
+		if err != nil {
+			branch = meaning.Chain{}
+			w.read(err, path, &branch)
+			joined.Join(&branch.Meaning)
+			if w.Spent(path) {
+				joined.Facts |= meaning.TooLarge
+				break
+			}
+		}
+	}
+	chain.AddBelow(&joined)
+}
+
+// readGiveUp adds the reason why an inner policy gave up.
+func readGiveUp(e *Error, chain *meaning.Chain) {
+	canceled := errtree.Is(e.Reason, context.Canceled)
+	if canceled {
+		chain.Facts |= meaning.Canceled
+	}
+	if e.Reason == ErrServerStop {
+		chain.Facts |= meaning.MatchesStop
+	}
+	if outOfTime(e) {
+		chain.AddTimeout()
+	}
+	if e.Attempts > 1 {
+		chain.DenyNotApplied() // only the last failure is known
+	}
+	// A call that its context stopped before any retry has added no load.
+	if e.Attempts > 1 || !canceled && !errtree.Is(e.Reason, context.DeadlineExceeded) {
+		chain.Facts |= meaning.Exhausted
+	}
+}
