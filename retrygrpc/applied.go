@@ -8,8 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
-
-	"github.com/robustretry/retry"
 )
 
 // This file tells whether a failed attempt may have been applied. What it assumes of
@@ -22,25 +20,44 @@ type evidence struct {
 	trailer metadata.MD
 }
 
-// A recorder collects the evidence of a unary attempt, in one allocation.
+// A recorder says where grpc-go puts the evidence of a unary attempt. That memory is never
+// used again, because an interceptor further down may keep the call options after it returns.
 type recorder struct {
-	header, trailer metadata.MD
-	peer            peer.Peer
-	opts            [4]grpc.CallOption // generated clients pass one
+	trailer *metadata.MD
+	rest    *restOfEvidence // nil if only the trailer is recorded
 }
 
-// options returns opts and the options that fill r. Unless thorough is set they
-// record only the trailer, which spares grpc-go a copy of the headers.
-func (r *recorder) options(opts []grpc.CallOption, thorough bool) []grpc.CallOption {
-	opts = append(append(r.opts[:0], opts...), grpc.Trailer(&r.trailer))
-	if thorough {
-		opts = append(opts, grpc.Header(&r.header), grpc.Peer(&r.peer))
+type restOfEvidence struct {
+	header metadata.MD
+	peer   peer.Peer
+}
+
+// recordTrailer returns opts with an option that records the trailer, in one allocation. That is all
+// that a call needs if it is safe to repeat, and it spares grpc-go a copy of the headers.
+func recordTrailer(opts []grpc.CallOption) (recorder, []grpc.CallOption) {
+	room := new(struct {
+		trailer metadata.MD
+		opts    [2]grpc.CallOption // generated clients pass one
+	})
+	return recorder{trailer: &room.trailer}, append(append(room.opts[:0], opts...), grpc.Trailer(&room.trailer))
+}
+
+// recordAll is recordTrailer for all the evidence.
+func recordAll(opts []grpc.CallOption) (recorder, []grpc.CallOption) {
+	room := new(struct {
+		trailer metadata.MD
+		restOfEvidence
+		opts [4]grpc.CallOption
+	})
+	opts = append(append(room.opts[:0], opts...), grpc.Trailer(&room.trailer), grpc.Header(&room.header), grpc.Peer(&room.peer))
+	return recorder{&room.trailer, &room.restOfEvidence}, opts
+}
+
+func (r recorder) evidence() evidence {
+	if r.rest == nil {
+		return evidence{trailer: *r.trailer}
 	}
-	return opts
-}
-
-func (r *recorder) evidence() evidence {
-	return evidence{left: r.peer.Addr != nil, header: r.header, trailer: r.trailer}
+	return evidence{left: r.rest.peer.Addr != nil, header: r.rest.header, trailer: *r.trailer}
 }
 
 // evidenceOf returns the evidence of a stream that has failed with err.
@@ -104,13 +121,3 @@ var interrupted = []string{
 func startsWithAny(s string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 }
-
-// An appliedError is the failure of a call that may have been applied, and is not safe to repeat.
-type appliedError struct{ error }
-
-func (e appliedError) Unwrap() error { return e.error }
-
-// markApplied makes err permanent, and keeps its status.
-func markApplied(err error) error { return withStatus(appliedError{retry.Permanent(err)}) }
-
-var isMarkedApplied = retry.As[appliedError]()

@@ -1,18 +1,21 @@
 package retrygrpc
 
 import (
-	"cmp"
 	"context"
-	"io"
+	"errors"
 	"log/slog"
 	"time"
 
-	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/robustretry/retry"
 )
 
-// The reasons in the log for not retrying.
+// This file gives a failure to a retry.Call, refusing the retries that are not safe, and
+// gives the Call's errors their status.
+
+// The details in the log for not retrying.
 const (
 	mayBeApplied  = "the call may have been applied; if its method is safe to repeat, accept it in retrygrpc.Methods"
 	spoiledReply  = "the reply may hold part of this attempt's answer, and cannot be emptied because it is not a protocol buffer"
@@ -21,39 +24,101 @@ const (
 
 // A guard stops the retries of one call that are not safe.
 type guard struct {
-	policy   *retry.Policy
+	*config
 	method   string
 	safe     bool // Methods accepts it or, without Methods, its name says that it only reads
 	excluded bool // Methods rejects it
 }
 
 func (c *config) guardFor(method string) guard {
-	g := guard{policy: &c.policy, method: method}
 	if c.retryable == nil {
-		g.safe = onlyReads(method)
-	} else {
-		g.safe = c.retryable(method)
-		g.excluded = !g.safe
+		return guard{config: c, method: method, safe: onlyReads(method)}
 	}
-	return g
+	accepted := c.retryable(method)
+	return guard{config: c, method: method, safe: accepted, excluded: !accepted}
 }
 
-// repeatable reports whether the call does no harm if it is applied twice.
-func (g guard) repeatable(req any) bool {
-	return g.safe || !g.excluded && (declaredIdempotent(g.method) || hasRequestID(req))
+func (g guard) name() string {
+	if g.policy.Name != "" {
+		return g.policy.Name
+	}
+	return g.method
 }
 
-// checkApplied returns an attempt's error, made permanent if a repeat could apply the
-// call twice. It does so even where this policy would not retry, since an outer one may.
-func (g guard) checkApplied(ctx context.Context, req any, seen evidence, err error) error {
-	if !seen.mayBeApplied(err) || g.repeatable(req) || isMarkedApplied(err) {
-		return err
+// A failure is all that is known of an attempt that failed.
+type failure struct {
+	err     error
+	seen    evidence
+	req     any
+	usedUp  string // what a retry would lack, if anything
+	retried bool   // the attempt was not the first
+}
+
+// fail is Call.Done for a failure. ctx is the caller's.
+func (g guard) fail(ctx context.Context, call *retry.Call, f failure) (again bool, _ error) {
+	err, ended := withHints(f.err, f.seen.trailer), ctx.Err()
+	// A Call keeps the failure before this one only if it gets the context's own error, and
+	// not a status that stands for it.
+	echo := ended != nil && (f.err == ended || f.retried && status.Code(f.err) == status.FromContextError(ended).Code())
+	if echo {
+		err = ended
 	}
-	// The deadline may be the AttemptTimeout of an outer policy.
-	if ctx.Err() != context.Canceled && (pastDeadline(ctx) || IsRetryable(err) || g.policy.RetryIf(err)) {
-		g.warn(ctx, mayBeApplied, err)
+	switch {
+	case g.mayApplyTwice(f):
+		err = refuseApplied(ctx, call, err)
+	case f.usedUp != "":
+		err = call.Refuse(err, retry.Refusal{Detail: f.usedUp})
+	default:
+		again, err = call.Done(err)
 	}
-	return markApplied(err)
+	if echo {
+		return again, withCode(err, status.FromContextError(ended).Code())
+	}
+	return again, forCaller(ctx, err)
+}
+
+// failOutside returns the caller's error for a failure that no Call of ours is waiting for: that
+// of a method that Methods rejects, or of a stream after its first message. An outer policy
+// might retry it, so it too is refused if that is not safe.
+func (g guard) failOutside(ctx context.Context, f failure) error {
+	if !g.mayApplyTwice(f) {
+		return f.err
+	}
+	call, err := retry.Begin(context.WithoutCancel(ctx), &g.logOnly)
+	if err == nil {
+		_, err = call.Attempt()
+	}
+	if err != nil {
+		return withStatus(retry.Permanent(f.err))
+	}
+	call.Name = g.name()
+	return withStatus(refuseApplied(ctx, &call, f.err))
+}
+
+// mayApplyTwice reports whether the attempt may have been applied, and a repeat would do harm.
+func (g guard) mayApplyTwice(f failure) bool {
+	if g.safe || !f.seen.mayBeApplied(f.err) {
+		return false
+	}
+	if !g.excluded && (declaredIdempotent(g.method) || hasRequestID(f.req)) {
+		return false
+	}
+	// retry.Diagnose is not asked. It knows only the error, and the evidence shows that the request left.
+	return g.policy.Diagnose == nil || !g.policy.Diagnose(f.err).NotApplied
+}
+
+// refuseApplied ends call with a failure that may have been applied.
+func refuseApplied(ctx context.Context, call *retry.Call, err error) error {
+	why := retry.Refusal{MayBeApplied: true, Detail: mayBeApplied}
+	switch {
+	case ctx.Err() == context.Canceled:
+		why.Level = slog.LevelDebug
+	case pastDeadline(ctx) || IsRetryable(err):
+		// An outer policy would have retried it, so warn whatever our RetryIf says.
+		// The deadline may be that policy's AttemptTimeout.
+		call.RetryIf = nil
+	}
+	return call.Refuse(err, why)
 }
 
 // pastDeadline asks the clock, because the server's reply may beat the context's timer.
@@ -62,46 +127,38 @@ func pastDeadline(ctx context.Context) bool {
 	return ok && !time.Now().Before(deadline)
 }
 
-// refuse returns an attempt's error, made permanent if it would have been retried.
-func (g guard) refuse(ctx context.Context, reason string, seen evidence, err error) error {
-	if g.policy.MaxAttempts == 1 || retry.IsPermanent(withHints(err, seen.trailer)) || !g.policy.RetryIf(err) {
-		return err
-	}
-	g.warn(ctx, reason, err)
-	return withStatus(retry.Permanent(err))
+// timedOut reports whether AttemptTimeout has ended an attempt's context. ctx is the caller's.
+func timedOut(ctx, attempt context.Context) bool {
+	return attempt.Err() == context.DeadlineExceeded && ctx.Err() == nil
 }
 
-func (g guard) warn(ctx context.Context, reason string, err error) {
-	cmp.Or(g.policy.Logger, slog.Default()).LogAttrs(ctx, slog.LevelWarn, "not retrying",
-		slog.String("name", cmp.Or(g.policy.Name, g.method)), slog.String("reason", reason),
-		slog.Any("error", err), slog.String("error_type", retry.Event{Err: err}.ErrorType()))
+// forCaller gives the error that ends a call its status: that of the caller's context if its end
+// is the reason, and otherwise the server's.
+func forCaller(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	ended := ctx.Err()
+	if gaveUp, ok := err.(*retry.Error); ended != nil && (err == ended || ok && errors.Is(gaveUp.Reason, ended)) {
+		return withCode(err, status.FromContextError(ended).Code())
+	}
+	return withStatus(err)
 }
 
-// once makes the only attempt of a unary call that Methods rejects.
-func (u *unary) once(ctx context.Context) error {
-	r := new(recorder)
-	err := u.invoke(ctx, u.method, u.req, u.reply, u.cc, r.options(u.opts, true)...)
-	if err != nil {
-		return u.checkApplied(ctx, u.req, r.evidence(), err)
+// neverBegun gives a status to the error of a call that ended before its first attempt.
+func neverBegun(err error) error {
+	if statusIn(err) != nil {
+		return withStatus(err)
 	}
-	return nil
+	if code := status.FromContextError(err).Code(); code != codes.Unknown {
+		return withCode(err, code)
+	}
+	return withCode(err, codes.Unavailable) // as for a call that finds no connection
 }
 
-// An excludedStream is the only attempt of a server stream that Methods rejects.
-type excludedStream struct {
-	grpc.ClientStream
-	guard guard
-	ctx   context.Context
-	end   error
-}
-
-func (s *excludedStream) RecvMsg(m any) error {
-	if s.end != nil {
-		return s.end
+func withCode(err error, code codes.Code) error {
+	if err == nil {
+		return nil
 	}
-	s.end = s.ClientStream.RecvMsg(m)
-	if s.end != nil && s.end != io.EOF {
-		s.end = s.guard.checkApplied(s.ctx, nil, evidenceOf(s.ClientStream, s.end), s.end)
-	}
-	return s.end
+	return &statusError{err, status.New(code, err.Error())}
 }

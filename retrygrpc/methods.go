@@ -11,18 +11,21 @@ import (
 
 // This file tells which calls are safe to repeat, when there is no Methods option.
 
-var readingWords = []string{"Get", "List", "BatchGet", "Search", "Read", "Watch"}
-
-// onlyReads reports whether the name of a method says that it changes nothing.
+// onlyReads reports whether the name of a method says that it changes nothing. Every call
+// asks this, so the first letter picks the word to try.
 func onlyReads(fullMethod string) bool {
 	name := fullMethod[strings.LastIndexByte(fullMethod, '/')+1:]
-	for _, word := range readingWords {
-		if rest, ok := strings.CutPrefix(name, word); ok {
-			return rest == "" || rest[0] < 'a' || rest[0] > 'z' // "Listen" is another word
-		}
+	if name == "" {
+		return false
+	}
+	if word := readingWords[name[0]]; word != "" {
+		rest, ok := strings.CutPrefix(name, word)
+		return ok && (rest == "" || rest[0] < 'a' || rest[0] > 'z') // "Listen" is another word
 	}
 	return fullMethod == "/grpc.health.v1.Health/Check"
 }
+
+var readingWords = [256]string{'G': "Get", 'L': "List", 'B': "BatchGet", 'S': "Search", 'R': "Read", 'W': "Watch"}
 
 // declaredIdempotent reports whether a method's registered descriptor has an idempotency_level.
 func declaredIdempotent(fullMethod string) bool {

@@ -26,7 +26,7 @@ func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 		ctx, respond := retry.Serving(ctx, retriesIn(ctx))
 		defer respond() // after a panic
 		reply, err := handler(ctx, req)
-		if (respond() || isMarkedApplied(err)) && invitesRetry(err) {
+		if (respond() || mustNotBeRepeated(err)) && invitesRetry(err) {
 			_ = grpc.SetTrailer(ctx, stopTrailer()) // fails only if the caller has gone
 		}
 		return reply, err
@@ -42,7 +42,7 @@ func StreamServerInterceptor() grpc.StreamServerInterceptor {
 		defer s.respond() // after a panic
 		err := handler(service, s)
 		gaveUp := s.respond() && !s.sent.Load()
-		if (gaveUp || isMarkedApplied(err)) && invitesRetry(err) {
+		if (gaveUp || mustNotBeRepeated(err)) && invitesRetry(err) {
 			stream.SetTrailer(stopTrailer())
 		}
 		return err
@@ -84,6 +84,13 @@ func retriesIn(ctx context.Context) (count int) {
 		}
 	}
 	return count
+}
+
+// mustNotBeRepeated reports whether a handler's error holds the failure of a call that may have
+// been applied. A diagnosis names only its first veto, and a server's stop comes before that one.
+func mustNotBeRepeated(err error) bool {
+	veto := retry.Diagnose(err).Veto
+	return veto == "may_be_applied" || veto == "server_stop"
 }
 
 // invitesRetry judges a handler's error by the status that the caller will get.

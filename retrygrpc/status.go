@@ -15,47 +15,25 @@ import (
 	"github.com/robustretry/retry"
 )
 
-// Codes matches the errors that hold a status with one of the codes, unless an
-// inner policy has exhausted them.
+// Codes matches the errors that hold a status with one of the codes, unless their
+// [retry.Diagnosis] has a veto. To name a code overrules the veto will_not_pass, which a
+// bare DeadlineExceeded or ResourceExhausted has.
 func Codes(cs ...codes.Code) retry.Classifier {
 	cs = slices.Clone(cs)
 	return func(err error) bool {
-		s := statusIn(err)
-		return s != nil && slices.Contains(cs, s.Code()) && !retry.IsExhausted(err)
+		if s := statusIn(err); s == nil || !slices.Contains(cs, s.Code()) {
+			return false
+		}
+		veto := retry.Diagnose(err).Veto
+		return veto == "" || veto == "will_not_pass"
 	}
 }
 
-// IsRetryable reports whether err is worth retrying. That is so for the status
-// Unavailable, for a stream that a proxy reset, and for the DeadlineExceeded that a
-// policy's AttemptTimeout caused. It is false for any other DeadlineExceeded, for a
-// handler's own Internal, and for an error that is permanent or exhausted.
-func IsRetryable(err error) bool {
-	if retry.IsExhausted(err) || retry.IsPermanent(err) {
-		return false
-	}
-	s := statusIn(err)
-	switch s.Code() {
-	case codes.Unavailable:
-		return true
-	case codes.Internal, codes.Canceled:
-		return slices.Contains(cutStreams, s.Message())
-	case codes.DeadlineExceeded:
-		return isTimeout(err) // which a bare status is not
-	}
-	return false
-}
-
-var isTimeout = retry.Is(context.DeadlineExceeded)
-
-// cutStreams are grpc-go's messages for a stream that something on the way ended
-// before its status came (internal/transport/http2_client.go). Other resets are
-// faults of the protocol, which would come again.
-var cutStreams = []string{
-	"stream terminated by RST_STREAM with error code: NO_ERROR",
-	"stream terminated by RST_STREAM with error code: INTERNAL_ERROR",
-	"stream terminated by RST_STREAM with error code: CANCEL",
-	"server closed the stream without sending trailers",
-}
+// IsRetryable is [retry.IsRetryable] for the errors that hold a status, and false for any
+// other. It accepts Unavailable, a stream that a proxy cut, a ResourceExhausted that says how
+// long to wait, and the DeadlineExceeded that a policy's AttemptTimeout caused. It refuses any
+// other DeadlineExceeded, a handler's own Internal, and every error that has a veto.
+func IsRetryable(err error) bool { return statusIn(err) != nil && retry.IsRetryable(err) }
 
 // RetryAfter returns the delay in the RetryInfo detail of err's status, or zero.
 // The interceptors read it anyway; set it as [retry.Policy.RetryAfter] to decorate
@@ -84,6 +62,9 @@ func withHints(err error, trailer metadata.MD) error {
 			return retry.Permanent(err)
 		}
 		hint = max(hint, time.Duration(ms)*time.Millisecond)
+		if statusIn(err).Code() == codes.ResourceExhausted {
+			hint = max(hint, 1) // even a pushback of 0 shows that the limit is one on the rate
+		}
 	}
 	if hint > 0 {
 		return retry.After(err, hint)
@@ -133,7 +114,8 @@ type statusError struct {
 func (e *statusError) Unwrap() error              { return e.error }
 func (e *statusError) GRPCStatus() *status.Status { return e.status }
 
-// A timeoutError is the DeadlineExceeded that AttemptTimeout caused.
+// A timeoutError is the DeadlineExceeded that AttemptTimeout caused. A Call would see that by
+// itself, but does not mark a status that it returns unretried, and an outer policy may retry it.
 type timeoutError struct{ status *status.Status }
 
 func (e *timeoutError) Error() string              { return e.status.String() }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"io"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -23,8 +20,8 @@ import (
 // A stream is retried only until the caller has its first message, or has had
 // its headers from Header. The first attempt starts at once, and the retries run
 // inside the first call of Recv or Header, so Recv is also where a failure to
-// connect shows, and a concurrent Header waits for it. AttemptTimeout counts the
-// time that an attempt keeps the caller waiting, and ends with the retries.
+// connect shows, and a concurrent Header waits for it. AttemptTimeout bounds an attempt's
+// wait for a connection and then its wait for the first message, and ends with the retries.
 //
 // A stream whose request is not a [proto.Message] gets one attempt, because the
 // request cannot be copied and the caller is free to change it.
@@ -42,13 +39,11 @@ func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientIn
 			}
 			return &excludedStream{ClientStream: only, guard: g, ctx: ctx}, nil
 		}
-		p := c.policyFor(method)
-		s := &stream{ctx: ctx, guard: g, opts: opts, policy: p, timeout: p.AttemptTimeout, dial: func(ctx context.Context) (grpc.ClientStream, error) {
+		s := &stream{ctx: ctx, guard: g, opts: opts, dial: func(ctx context.Context) (grpc.ClientStream, error) {
 			return streamer(prepare(ctx), desc, cc, method, opts...)
 		}}
-		s.policy.AttemptTimeout = 0 // the policy's would end the stream as the attempt returns
-		if a := s.open(ctx); a.err != nil && ctx.Err() != nil {
-			return nil, a.err
+		if err := s.begin(); err != nil {
+			return nil, err
 		}
 		return s, nil
 	}
@@ -56,15 +51,14 @@ func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientIn
 
 // A stream is a server stream across its attempts.
 type stream struct {
-	ctx     context.Context
-	guard   guard
-	opts    []grpc.CallOption
-	policy  retry.Policy
-	timeout time.Duration
-	dial    func(context.Context) (grpc.ClientStream, error)
+	ctx   context.Context
+	guard guard
+	opts  []grpc.CallOption
+	dial  func(context.Context) (grpc.ClientStream, error)
 
 	settled sync.Once // the retries
-	end     error     // once the stream has ended: io.EOF or the failure
+	call    retry.Call
+	end     error // once the stream has ended: io.EOF or the failure
 
 	mu      sync.Mutex // gRPC lets one goroutine send while another receives
 	current *attempt
@@ -72,79 +66,21 @@ type stream struct {
 	request any                             // a copy, if it is a proto.Message
 }
 
-// An attempt is one try at a stream.
-type attempt struct {
-	grpc.ClientStream       // nil if it failed to open
-	err               error // from opening it and replaying to it
-	cancel            context.CancelFunc
-	waited            time.Duration
-	timedOut          bool
-}
-
-// open starts an attempt and replays to it what the caller has sent.
-func (s *stream) open(ctx context.Context) *attempt {
-	a := new(attempt)
-	ctx, a.cancel = context.WithCancel(ctx)
-	a.err = s.timed(a, func() (err error) {
-		a.ClientStream, err = s.dial(ctx)
-		return err
-	})
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.current = a
-	for _, op := range s.sent {
-		_ = a.send(op) // kept in a.err
+// begin starts the call and its first attempt.
+func (s *stream) begin() (err error) {
+	s.call, err = retry.Begin(s.ctx, &s.guard.policy)
+	if err != nil {
+		return neverBegun(err)
 	}
-	if a.err != nil {
-		a.cancel()
+	s.call.Name, s.call.Streams = s.guard.name(), true
+	timed, err := s.call.Attempt()
+	if err != nil {
+		return neverBegun(err)
 	}
-	return a
-}
-
-// reopen starts a retry, once the last attempt can no longer write to the caller's values.
-func (s *stream) reopen(ctx context.Context, reply any) {
-	if a, _ := s.latest(); a.timedOut && a.ClientStream != nil {
-		// grpc-go fills the call options of a cancelled stream on another goroutine,
-		// and has done so by the time that RecvMsg fails.
-		for err := error(nil); err == nil; {
-			err = a.RecvMsg(new(emptypb.Empty))
-		}
-	}
-	emptyReply(reply)
-	emptyOptions(s.opts)
-	s.open(ctx)
-}
-
-// timed runs a blocking step of an attempt, within what is left of its timeout.
-// The clock stops between steps: a caller who is slow to call Recv has not been
-// kept waiting.
-func (s *stream) timed(a *attempt, step func() error) error {
-	if s.timeout == 0 {
-		return step()
-	}
-	start := time.Now()
-	timer := time.AfterFunc(s.timeout-a.waited, a.cancel)
-	err := step()
-	a.waited += time.Since(start)
-	if !timer.Stop() && s.ctx.Err() == nil {
-		a.timedOut = true
-		return &timeoutError{status.Newf(codes.DeadlineExceeded, "no message within the AttemptTimeout of %v", s.timeout)}
+	if a := s.open(timed); a.err != nil && s.ctx.Err() != nil {
+		_, err = s.guard.fail(s.ctx, &s.call, failure{err: a.err})
 	}
 	return err
-}
-
-// send applies op, unless the attempt has failed, and returns op's error. io.EOF
-// only says that the stream has ended; RecvMsg will say why.
-func (a *attempt) send(op func(grpc.ClientStream) error) error {
-	if a.err != nil {
-		return nil
-	}
-	if err := op(a.ClientStream); err != nil && err != io.EOF {
-		a.err = err
-		a.cancel()
-	}
-	return a.err
 }
 
 func (s *stream) record(op func(grpc.ClientStream) error) error {
@@ -167,54 +103,68 @@ func (s *stream) sentRequest() any {
 	return s.request
 }
 
-// check returns an attempt's error, made permanent if a retry is not safe.
-func (s *stream) check(reply any, seen evidence, err error) error {
-	req := s.sentRequest()
-	err = s.guard.checkApplied(s.ctx, req, seen, err)
-	switch _, copied := req.(proto.Message); {
-	case req != nil && !copied:
-		return s.guard.refuse(s.ctx, sharedRequest, seen, err)
-	case seen.spoils(reply):
-		return s.guard.refuse(s.ctx, spoiledReply, seen, err)
-	}
-	return err
-}
-
 // settle retries until receive succeeds, the first time that it is called. It
 // reports whether this was that time. reply is what receive decodes into, or nil.
 func (s *stream) settle(reply any, receive func(grpc.ClientStream) error) (first bool) {
 	s.settled.Do(func() {
 		first = true
-		opened, empty := true, false // the first attempt is already under way
-		s.end = do(s.ctx, s.policy, func(ctx context.Context) (trailer metadata.MD, _ error) {
-			if !opened {
-				s.reopen(ctx, reply)
-			}
-			opened = false
-			a, err := s.latest()
-			if err != nil {
-				return nil, s.check(reply, evidence{}, err)
-			}
-			err = s.timed(a, func() error { return receive(a.ClientStream) })
-			if err == nil {
-				return nil, nil
-			}
-			a.cancel()
-			if err == io.EOF {
-				empty = true
-				return nil, nil
-			}
-			seen := evidenceOf(a.ClientStream, err)
-			return seen.trailer, s.check(reply, seen, err)
-		})
-		switch _, err := s.latest(); {
-		case empty:
-			s.end = io.EOF
-		case opened: // the context had ended, so the policy never looked at the first attempt
-			s.end = s.guard.checkApplied(s.ctx, s.sentRequest(), evidence{left: err == nil}, s.end)
-		}
+		s.end = s.retry(reply, receive)
 	})
 	return first
+}
+
+// retry sees the call to its end. Its first attempt is under way already.
+func (s *stream) retry(reply any, receive func(grpc.ClientStream) error) error {
+	defer s.call.Release()
+	for retried := false; ; retried = true {
+		if again, err := s.conclude(reply, receive, retried); !again {
+			return err
+		}
+		timed, err := s.call.Attempt()
+		if err != nil {
+			return forCaller(s.ctx, err)
+		}
+		s.reopen(timed, reply)
+	}
+}
+
+// conclude waits for the outcome of the latest attempt, and gives it to the call.
+func (s *stream) conclude(reply any, receive func(grpc.ClientStream) error, retried bool) (again bool, _ error) {
+	a, err := s.latest()
+	var seen evidence
+	if ended := s.ctx.Err(); ended != nil { // a caller who has given up gets no message, even one that has arrived
+		a.close()
+		seen.left, err = err == nil, ended
+	} else if err == nil {
+		s.call.Rearm()
+		_, err = s.endWait(a, receive(a.ClientStream))
+		if err == nil || err == io.EOF {
+			return s.succeed(a, err)
+		}
+		a.close()
+		seen = evidenceOf(a.ClientStream, err)
+	}
+
+	f := failure{err: err, seen: seen, req: s.sentRequest(), retried: retried}
+	switch _, copied := f.req.(proto.Message); {
+	case f.req != nil && !copied:
+		f.usedUp = sharedRequest
+	case seen.spoils(reply):
+		f.usedUp = spoiledReply
+	}
+	return s.guard.fail(s.ctx, &s.call, f)
+}
+
+// succeed is conclude for an attempt that has its first message. end is io.EOF if the stream was empty.
+func (s *stream) succeed(a *attempt, end error) (again bool, err error) {
+	again, err = s.call.Done(nil)
+	if again || err != nil || end != nil {
+		a.close()
+	}
+	if err != nil {
+		return again, forCaller(s.ctx, err)
+	}
+	return again, end
 }
 
 func (s *stream) SendMsg(m any) error {
@@ -236,10 +186,10 @@ func (s *stream) RecvMsg(m any) error {
 	a, _ := s.latest()
 	s.end = a.RecvMsg(m)
 	if s.end != nil {
-		a.cancel()
+		a.close()
 	}
 	if s.end != nil && s.end != io.EOF {
-		s.end = s.guard.checkApplied(s.ctx, s.sentRequest(), evidenceOf(a.ClientStream, s.end), s.end)
+		s.end = s.guard.failOutside(s.ctx, failure{err: s.end, seen: evidenceOf(a.ClientStream, s.end), req: s.sentRequest()})
 	}
 	return s.end
 }
@@ -271,4 +221,23 @@ func (s *stream) Context() context.Context {
 		return a.Context()
 	}
 	return s.ctx
+}
+
+// An excludedStream is the only attempt of a server stream that Methods rejects.
+type excludedStream struct {
+	grpc.ClientStream
+	guard guard
+	ctx   context.Context
+	end   error
+}
+
+func (s *excludedStream) RecvMsg(m any) error {
+	if s.end != nil {
+		return s.end
+	}
+	s.end = s.ClientStream.RecvMsg(m)
+	if s.end != nil && s.end != io.EOF {
+		s.end = s.guard.failOutside(s.ctx, failure{err: s.end, seen: evidenceOf(s.ClientStream, s.end)})
+	}
+	return s.end
 }
