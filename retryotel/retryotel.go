@@ -7,10 +7,10 @@
 //	retry.wait.duration  s        retry.name
 //
 // retry.outcome is success, failure (an error that was not retried) or give_up.
-// error.type is [retry.Event.ErrorType], as in the log, and is absent on success.
-// retry.reason comes only with give_up, and is attempts,
-// retry_after, elapsed, deadline, budget, caller_retrying, server_stop, canceled or
-// deadline_exceeded. No attribute holds an error's text.
+// error.type is [retry.Event.ErrorType], as in the log, and retry.reason is
+// [retry.Event.Reason], which says why there was no retry. A success has neither, unless it
+// is an answer such as HTTP's 404: then error.type is the status, and retry.reason is answer.
+// No attribute holds an error's text.
 package retryotel
 
 import (
@@ -94,31 +94,8 @@ func (o *observer) observe(ctx context.Context, e retry.Event) {
 		attrs = append(attrs, semconv.ErrorTypeKey.String(e.ErrorType()))
 	}
 	o.callDuration.Record(ctx, e.Elapsed.Seconds(), metric.WithAttributes(attrs...))
-	if gaveUp, ok := e.Err.(*retry.Error); ok && e.Kind == retry.EventGiveUp {
-		attrs = append(attrs, attribute.String("retry.reason", reason(gaveUp.Reason)))
+	if e.Reason != "" {
+		attrs = append(attrs, attribute.String("retry.reason", e.Reason))
 	}
 	o.calls.Add(ctx, 1, metric.WithAttributes(attrs...))
-}
-
-func reason(err error) string {
-	switch err {
-	case retry.ErrAttempts:
-		return "attempts"
-	case retry.ErrRetryAfter:
-		return "retry_after"
-	case retry.ErrElapsed:
-		return "elapsed"
-	case retry.ErrDeadline:
-		return "deadline"
-	case retry.ErrBudget:
-		return "budget"
-	case retry.ErrCallerRetrying:
-		return "caller_retrying"
-	case retry.ErrServerStop:
-		return "server_stop"
-	}
-	if retry.Is(context.Canceled)(err) {
-		return "canceled"
-	}
-	return "deadline_exceeded"
 }

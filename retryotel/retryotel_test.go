@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -101,7 +102,7 @@ func TestMetrics(t *testing.T) {
 			"retry.call.duration s error.type=*fs.PathError,retry.name=get,retry.outcome=failure: 1, sum 0, buckets from 0.005",
 			"retry.call.duration s error.type=quota,retry.name=get,retry.outcome=give_up: 1, sum 3, buckets from 0.005",
 			"retry.call.duration s retry.name=get,retry.outcome=success: 2, sum 1, buckets from 0.005",
-			"retry.calls {call} error.type=*fs.PathError,retry.name=get,retry.outcome=failure: 1",
+			"retry.calls {call} error.type=*fs.PathError,retry.name=get,retry.outcome=failure,retry.reason=permanent: 1",
 			"retry.calls {call} error.type=quota,retry.name=get,retry.outcome=give_up,retry.reason=attempts: 1",
 			"retry.calls {call} retry.name=get,retry.outcome=success: 2",
 			"retry.retries {retry} error.type=quota,retry.name=get: 2",
@@ -112,16 +113,47 @@ func TestMetrics(t *testing.T) {
 }
 
 func TestReasons(t *testing.T) {
-	for want, reason := range map[string]error{
-		"retry_after": retry.ErrRetryAfter, "elapsed": retry.ErrElapsed, "deadline": retry.ErrDeadline, "budget": retry.ErrBudget,
-		"caller_retrying": retry.ErrCallerRetrying, "server_stop": retry.ErrServerStop,
-		"deadline_exceeded": context.DeadlineExceeded,
-		"canceled":          fmt.Errorf("%w: %w", context.Canceled, retry.ErrAttempts), // a sibling's failure as the cause
+	reset := syscall.ECONNRESET
+	for want, call := range map[string]func(context.Context, *retry.Policy) (context.Context, error){
+		"give_up,retry.reason=retry_after": func(ctx context.Context, _ *retry.Policy) (context.Context, error) {
+			return ctx, retry.After(reset, time.Hour)
+		},
+		"give_up,retry.reason=elapsed": func(ctx context.Context, p *retry.Policy) (context.Context, error) {
+			p.MaxElapsed = time.Millisecond
+			return ctx, reset
+		},
+		"give_up,retry.reason=caller_retrying": func(ctx context.Context, _ *retry.Policy) (context.Context, error) {
+			ctx, _ = retry.Serving(ctx, 1)
+			return ctx, reset
+		},
+		"give_up,retry.reason=server_stop": func(ctx context.Context, _ *retry.Policy) (context.Context, error) {
+			return ctx, retry.ErrServerStop
+		},
+		"failure,retry.reason=unknown": func(ctx context.Context, p *retry.Policy) (context.Context, error) {
+			p.RetryIf = retry.IsRetryable
+			return ctx, typed{}
+		},
+		"failure,retry.reason=retries_off": func(ctx context.Context, p *retry.Policy) (context.Context, error) {
+			p.MaxAttempts = 1
+			return ctx, reset
+		},
 	} {
 		p, reader := observed()
-		p.Observer(t.Context(), retry.Event{Kind: retry.EventGiveUp, Err: &retry.Error{Reason: reason, Err: syscall.EPIPE}})
-		equal(t, collect(reader)[1], "retry.calls {call} error.type=syscall.Errno,retry.name=,retry.outcome=give_up,retry.reason="+want+": 1")
+		ctx, err := call(t.Context(), &p)
+		_ = retry.DoVoid(ctx, p, failing(9, err))
+		_, got, _ := strings.Cut(calls(reader)[0], "retry.outcome=")
+		equal(t, got, want+": 1")
 	}
+}
+
+// calls returns the data points of retry.calls.
+func calls(reader *sdkmetric.ManualReader) (points []string) {
+	for _, line := range collect(reader) {
+		if point, ok := strings.CutPrefix(line, "retry.calls {call} "); ok {
+			points = append(points, point)
+		}
+	}
+	return points
 }
 
 func TestErrorTypeLooksThroughWrappers(t *testing.T) {
