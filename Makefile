@@ -20,7 +20,7 @@ SHELL       := bash
 # $(call each,MODULES,COMMAND) runs COMMAND in each of the modules.
 each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 
-.PHONY: help test test-integration test-servers soak fuzz check-install check-api lint vet bench bench-peers bench-clients bench-sim chart
+.PHONY: help test test-integration test-servers soak fuzz check-install check-api check-released lint vet bench bench-peers bench-clients bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -48,6 +48,9 @@ check-install: ## Install the modules at HEAD from outside the checkout
 
 check-api: ## Fail on an incompatible change since the RELEASED commit
 	scripts/check-api.sh $(RELEASED) '$(PUBLISHED)' $(APIDIFF)
+
+check-released: ## Run the tests of the RELEASED retrygrpc and retryotel over this root module
+	scripts/check-released.sh $(RELEASED)
 
 lint: ## Run golangci-lint and check that go.mod is tidy, in every module
 	$(call each,$(MODULES),$(LINT) run ./... && go mod tidy -diff)
