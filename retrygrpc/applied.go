@@ -1,6 +1,7 @@
 package retrygrpc
 
 import (
+	"io"
 	"slices"
 	"strings"
 
@@ -8,6 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/robustretry/retry"
 )
 
 // This file tells whether a failed attempt may have been applied. What it assumes of
@@ -78,6 +82,8 @@ func (e evidence) mayBeApplied(err error) bool {
 		return false
 	case s.Code() == codes.DeadlineExceeded:
 		return true // the server has our deadline too, and may be the first to report it
+	case e.header != nil && endsInsideMessage(s):
+		return true // grpc-go says this in place of any status that followed
 	case len(e.trailer) > 0:
 		return false // trailers come only with the server's status
 	case e.header == nil:
@@ -88,6 +94,28 @@ func (e evidence) mayBeApplied(err error) bool {
 		// After headers the server's trailers may be empty, so only the words are left.
 		return s.Code() == codes.Canceled || startsWithAny(s.Message(), interrupted)
 	}
+}
+
+func endsInsideMessage(s *status.Status) bool {
+	return s.Code() == codes.Internal && s.Message() == io.ErrUnexpectedEOF.Error()
+}
+
+// A handlersEOF is a handler's own Internal that has grpc-go's words for a stream that ends inside
+// a message, as when the handler has read truncated JSON. The diagnosis would take it for a cut.
+type handlersEOF struct{ error }
+
+func (e handlersEOF) Unwrap() error { return e.error }
+func (handlersEOF) Retryable() bool { return false }
+
+var isHandlersEOF = retry.As[handlersEOF]()
+
+// clarify marks err if it is a handlersEOF. A status that comes without headers, and so before any
+// message, brings its content-type as a trailer.
+func (e evidence) clarify(err error) error {
+	if len(e.trailer["content-type"]) > 0 && endsInsideMessage(statusIn(err)) {
+		return withStatus(handlersEOF{err})
+	}
+	return err
 }
 
 // unprocessed are grpc-go's words for a stream that the server has said it did not
@@ -113,7 +141,6 @@ var interrupted = []string{
 	// The stream is cut.
 	"stream terminated by RST_STREAM",
 	"server closed the stream without sending trailers",
-	"unexpected EOF",
 	// The reply is too large or unreadable, or the channel was closed.
 	"grpc: ",
 }

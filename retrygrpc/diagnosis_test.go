@@ -77,11 +77,12 @@ func TestResourceExhaustedIsARateLimitOnlyWithAHint(t *testing.T) {
 			first step
 			want  string
 		}{
-			"RetryInfo":       {failWith(rateLimit(7 * time.Millisecond)), "retry throttled 7ms"},
-			"pushback":        {failWith(errExhausted, pushback, "9"), "retry throttled 9ms"},
-			"a pushback of 0": {failWith(errExhausted, pushback, "0"), "retry throttled 1ms"},
-			"a stop":          {failWith(errExhausted, pushback, "-1"), "failure throttled 0spermanent"},
-			"no hint":         {failWith(errExhausted), "failure throttled 0swill_not_pass"},
+			"RetryInfo":          {failWith(rateLimit(7 * time.Millisecond)), "retry throttled 7ms"},
+			"an empty RetryInfo": {failWith(rateLimit(0)), "retry throttled 1ms"},
+			"pushback":           {failWith(errExhausted, pushback, "9"), "retry throttled 9ms"},
+			"a pushback of 0":    {failWith(errExhausted, pushback, "0"), "retry throttled 1ms"},
+			"a stop":             {failWith(errExhausted, pushback, "-1"), "failure throttled 0spermanent"},
+			"no hint":            {failWith(errExhausted), "failure throttled 0swill_not_pass"},
 		} {
 			var events []string
 			p := quick()
@@ -146,5 +147,14 @@ func TestAnOuterPolicyRetriesTheTimeoutOfAnInterceptorWithOneAttempt(t *testing.
 			matches(t, retry.DoVoid(t.Context(), outer, func(ctx context.Context) error { return invoke(conn, ctx, list, &pb.Empty{}, &pb.Empty{}) }), nil)
 			equal(t, "attempts", len(s.attempts()), 2)
 		})
+	})
+}
+
+func TestADecoratedMethodWaitsOutARateLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &service{steps: []step{failWith(rateLimit(20 * time.Second)), answer}}
+		call, start := retry.WrapFunc(pb.NewTestServiceClient(s.inMemory(t)).UnaryCall, recommended()), time.Now()
+		must(call(t.Context(), &pb.SimpleRequest{}))
+		equal(t, "waited for the hint", time.Since(start) >= 20*time.Second, true)
 	})
 }

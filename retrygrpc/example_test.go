@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/keepalive"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retrygrpc"
@@ -31,6 +32,7 @@ func Example() {
 	conn, err := grpc.NewClient(target,
 		grpc.WithTransportCredentials(creds),
 		grpc.WithConnectParams(redial),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
 		grpc.WithDisableRetry(),
 		grpc.WithChainUnaryInterceptor(retrygrpc.UnaryClientInterceptor(policy)),
 		grpc.WithChainStreamInterceptor(retrygrpc.StreamClientInterceptor(policy)))

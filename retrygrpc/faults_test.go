@@ -112,3 +112,55 @@ func TestTheErrorTypeIsTheCode(t *testing.T) {
 	_, _ = s.client(t, p).UnaryCall(t.Context(), &pb.SimpleRequest{})
 	equal(t, "types", types, []string{"UNAVAILABLE", "NOT_FOUND"})
 }
+
+func TestAStreamThatEndsInsideAMessageIsCut(t *testing.T) {
+	for name, end := range map[string]func(*http2.Framer, uint32){
+		"in its header": func(f *http2.Framer, id uint32) { _ = f.WriteData(id, true, []byte{0, 0}) },
+		"in its body":   func(f *http2.Framer, id uint32) { _ = f.WriteData(id, true, []byte{0, 0, 0, 0, 9, 1}) },
+		"with a proxy's trailers": func(f *http2.Framer, id uint32) {
+			_ = f.WriteData(id, false, []byte{0, 0, 0, 0, 9, 1})
+			var block bytes.Buffer
+			encoder := hpack.NewEncoder(&block)
+			_ = encoder.WriteField(hpack.HeaderField{Name: "grpc-status", Value: "14"})
+			_ = encoder.WriteField(hpack.HeaderField{Name: "via", Value: "proxy"})
+			_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: true})
+		},
+	} {
+		requests := func(call func(addr string) error) int64 {
+			s, streams := cutting(t, func(f *http2.Framer, id uint32) { writeHeaders(f, id, "200", "application/grpc"); end(f, id) })
+			equal(t, name+": code", status.Code(call(s.addr)), codes.Internal)
+			return streams.Load()
+		}
+		bothInvokers(t, func(t *testing.T, invoke invoker) {
+			for method, want := range map[string]int64{list: 4, charge: 1} {
+				equal(t, name+method, requests(func(addr string) error {
+					return invoke(channel(t, addr, intercepted(quick())...), t.Context(), method, &pb.Empty{}, &pb.Empty{})
+				}), want)
+			}
+		})
+		p := quick()
+		p.RetryIf = retry.IsRetryable
+		equal(t, name+", decorated", requests(func(addr string) error {
+			_, err := retry.WrapFunc(pb.NewTestServiceClient(channel(t, addr)).UnaryCall, p)(t.Context(), &pb.SimpleRequest{})
+			return err
+		}), 4)
+	}
+}
+
+// A handler that fails to decode some JSON has the same words as grpc-go.
+func TestAHandlersOwnUnexpectedEOFIsNoCut(t *testing.T) {
+	own := status.Error(codes.Internal, io.ErrUnexpectedEOF.Error())
+	bothInvokers(t, func(t *testing.T, invoke invoker) {
+		attempts := func(method string, retryIf retry.Classifier, fail step) int {
+			s, p := serve(t, fail), quick()
+			p.RetryIf = retryIf
+			err := invoke(channel(t, s.addr, intercepted(p)...), t.Context(), method, &pb.Empty{}, &pb.Empty{})
+			equal(t, "status", status.Convert(err).Proto(), status.Convert(own).Proto())
+			return len(s.attempts())
+		}
+		equal(t, "a read", attempts(list, nil, failWith(own)), 1)
+		equal(t, "a write", attempts(charge, nil, failWith(own)), 1)
+		equal(t, "a write, after headers", attempts(charge, nil, sendHeaders(failWith(own, "a", "b"))), 1)
+		equal(t, "if Codes names it", attempts(charge, retrygrpc.Codes(codes.Internal), failWith(own)), 4)
+	})
+}

@@ -56,7 +56,7 @@ type failure struct {
 
 // fail is Call.Done for a failure. ctx is the caller's.
 func (g guard) fail(ctx context.Context, call *retry.Call, f failure) (again bool, _ error) {
-	err, ended := withHints(f.err, f.seen.trailer), ctx.Err()
+	err, ended := withHints(f.seen.clarify(f.err), f.seen.trailer), ctx.Err()
 	// A Call keeps the failure before this one only if it gets the context's own error, and
 	// not a status that stands for it.
 	echo := ended != nil && (f.err == ended || f.retried && status.Code(f.err) == status.FromContextError(ended).Code())
@@ -82,7 +82,7 @@ func (g guard) fail(ctx context.Context, call *retry.Call, f failure) (again boo
 // might retry it, so it too is refused if that is not safe.
 func (g guard) failOutside(ctx context.Context, f failure) error {
 	if !g.mayApplyTwice(f) {
-		return f.err
+		return f.seen.clarify(f.err)
 	}
 	call, err := retry.Begin(context.WithoutCancel(ctx), &g.logOnly)
 	if err == nil {

@@ -2,6 +2,7 @@ package retrygrpc
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,14 +20,15 @@ import (
 //
 // It reads the metadata key retry-count. If retries were spent while serving the
 // call and the handler fails with a status that [IsRetryable] accepts, it adds a
-// pushback of -1, which grpc-go's own retries obey too. So it does if the handler's
-// error holds the failure of a call that may have been applied and is not safe to repeat.
+// pushback of -1, which grpc-go's own retries obey too, unless the handler has set a pushback
+// itself. It adds one in any case if the handler's error holds the failure of a call that may
+// have been applied and is not safe to repeat.
 func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		ctx, respond := retry.Serving(ctx, retriesIn(ctx))
 		defer respond() // after a panic
 		reply, err := handler(ctx, req)
-		if (respond() || mustNotBeRepeated(err)) && invitesRetry(err) {
+		if needsStop(ctx, respond(), err) {
 			_ = grpc.SetTrailer(ctx, stopTrailer()) // fails only if the caller has gone
 		}
 		return reply, err
@@ -34,15 +36,16 @@ func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 }
 
 // StreamServerInterceptor is [UnaryServerInterceptor] for streams. The signals end
-// when the handler sends its headers or its first message.
+// when the handler sends its first message, or calls the stream's SendHeader. They go on after
+// the function [grpc.SendHeader], which bypasses the stream. To see that call an interceptor would
+// have to wrap the transport's stream, and [grpc.SetSendCompressor] would then fail.
 func StreamServerInterceptor() grpc.StreamServerInterceptor {
 	return func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		s := &serverStream{ServerStream: stream}
 		s.ctx, s.respond = retry.Serving(stream.Context(), retriesIn(stream.Context()))
 		defer s.respond() // after a panic
 		err := handler(service, s)
-		gaveUp := s.respond() && !s.sent.Load()
-		if (gaveUp || mustNotBeRepeated(err)) && invitesRetry(err) {
+		if needsStop(s.ctx, s.respond() && !s.sent.Load(), err) {
 			stream.SetTrailer(stopTrailer())
 		}
 		return err
@@ -86,14 +89,27 @@ func retriesIn(ctx context.Context) (count int) {
 	return count
 }
 
-// mustNotBeRepeated reports whether a handler's error holds the failure of a call that may have
-// been applied. A diagnosis names only its first veto, and a server's stop comes before that one.
-func mustNotBeRepeated(err error) bool {
-	veto := retry.Diagnose(err).Veto
-	return veto == "may_be_applied" || veto == "server_stop"
+// needsStop reports whether to add the pushback that stops the caller, after a handler has returned
+// err. gaveUp says that retries were spent while serving the call.
+func needsStop(ctx context.Context, gaveUp bool, err error) bool {
+	// The caller gets only the status, and none of the marks on err.
+	if err == nil || !IsRetryable(status.Convert(err).Err()) {
+		return false
+	}
+	own, veto := ownPushback(ctx), retry.Diagnose(err).Veto
+	if veto == "may_be_applied" { // a second value stops the caller, whatever the first says
+		return !slices.ContainsFunc(own, isNegative)
+	}
+	// A diagnosis names only its first veto, so may_be_applied may be behind a server's stop.
+	return len(own) == 0 && (gaveUp || veto == "server_stop")
 }
 
-// invitesRetry judges a handler's error by the status that the caller will get.
-func invitesRetry(err error) bool { return err != nil && IsRetryable(status.Convert(err).Err()) }
+// ownPushback returns the pushback that the handler has set, if the transport's stream shows it.
+func ownPushback(ctx context.Context) []string {
+	if stream, ok := grpc.ServerTransportStreamFromContext(ctx).(interface{ Trailer() metadata.MD }); ok {
+		return stream.Trailer().Get(pushbackTrailer)
+	}
+	return nil
+}
 
 func stopTrailer() metadata.MD { return metadata.Pairs(pushbackTrailer, "-1") }

@@ -89,3 +89,40 @@ func TestAStreamRetriesAsUsualAfterItsFirstMessage(t *testing.T) {
 	must(must(s.dial(t).StreamingOutputCall(ctx, new(pb.StreamingOutputCallRequest))).Recv())
 	equal(t, "attempts before and after", []int{<-attempts, <-attempts}, []int{1, 4})
 }
+
+func TestAHandlersOwnPushbackIsLeftAlone(t *testing.T) {
+	bothKinds(t, func(t *testing.T, call echo) {
+		s := serveWithSignals(t, func(ctx context.Context, _ func()) error {
+			giveUp(ctx)
+			return failWith(errUnavailable, pushback, "7")(ctx, nil)
+		})
+		var trailer metadata.MD
+		_, _ = call(t.Context(), s.dial(t, grpc.WithDefaultCallOptions(grpc.Trailer(&trailer))))
+		equal(t, "pushback", trailer.Get(pushback), []string{"7"})
+	})
+}
+
+func TestAHandlersOwnPushbackCannotRepeatWhatMayHaveBeenApplied(t *testing.T) {
+	bothKinds(t, func(t *testing.T, call echo) {
+		bottom := losing(t)
+		next := bottom.client(t, quick())
+		middle := serveWithSignals(t, func(ctx context.Context, _ func()) error {
+			_, err := call(ctx, next)
+			return failWith(err, pushback, "1")(ctx, nil)
+		})
+		_, err := call(t.Context(), middle.client(t, quick()))
+		matches(t, err, retry.ErrServerStop)
+		equal(t, "charges", len(bottom.attempts()), 1)
+	})
+}
+
+// This fails under an interceptor that wraps the transport's stream to see grpc.SendHeader.
+func TestAHandlerCanStillChooseItsCompressor(t *testing.T) {
+	bothKinds(t, func(t *testing.T, call echo) {
+		s := serveWithSignals(t, func(ctx context.Context, send func()) error {
+			matches(t, grpc.SetSendCompressor(ctx, "identity"), nil)
+			return answer(ctx, send)
+		})
+		must(call(t.Context(), s.dial(t)))
+	})
+}

@@ -25,14 +25,14 @@ func Codes(cs ...codes.Code) retry.Classifier {
 			return false
 		}
 		veto := retry.Diagnose(err).Veto
-		return veto == "" || veto == "will_not_pass"
+		return veto == "" || veto == "will_not_pass" || veto == "not_retryable" && isHandlersEOF(err)
 	}
 }
 
 // IsRetryable is [retry.IsRetryable] for the errors that hold a status, and false for any
 // other. It accepts Unavailable, a stream that a proxy cut, a ResourceExhausted that says how
 // long to wait, and the DeadlineExceeded that a policy's AttemptTimeout caused. It refuses any
-// other DeadlineExceeded, a handler's own Internal, and every error that has a veto.
+// other DeadlineExceeded, a handler's own Internal, a bad certificate, and every error that has a veto.
 func IsRetryable(err error) bool { return statusIn(err) != nil && retry.IsRetryable(err) }
 
 // RetryAfter returns the delay in the RetryInfo detail of err's status, or zero.

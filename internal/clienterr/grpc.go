@@ -39,8 +39,9 @@ func (c Code) String() string {
 
 // A GRPCStatus is the result of an error's method GRPCStatus.
 type GRPCStatus struct {
-	Code   Code
-	status reflect.Value
+	Code         Code
+	HasRetryInfo bool // whatever its delay
+	status       reflect.Value
 }
 
 func (shape *Shape) grpc(err error) (s GRPCStatus) {
@@ -49,7 +50,7 @@ func (shape *Shape) grpc(err error) (s GRPCStatus) {
 	}
 	defer ignorePanic()
 	status := call(shape.grpcStatus, reflect.ValueOf(err))
-	return GRPCStatus{Code(call(shape.grpcCode, status).Uint()), status}
+	return GRPCStatus{Code: Code(call(shape.grpcCode, status).Uint()), status: status}
 }
 
 // grpcMethods returns t's method GRPCStatus, and the method Code of its result.
@@ -75,21 +76,57 @@ var cutStreams = []string{
 	"stream terminated by RST_STREAM with error code: INTERNAL_ERROR",
 	"stream terminated by RST_STREAM with error code: CANCEL",
 	"server closed the stream without sending trailers",
+	"unexpected EOF", // inside a message (rpc_util.go)
 }
 
 // Cut reports whether s is that of a stream that something on the way has ended.
-func (s GRPCStatus) Cut() (yes bool) {
-	defer ignorePanic()
-	if s.Code != Internal && s.Code != Canceled {
-		return false
-	}
-	status, ok := reflect.TypeAssert[interface{ Message() string }](s.status)
-	return ok && slices.Contains(cutStreams, status.Message())
+func (s GRPCStatus) Cut() bool {
+	return (s.Code == Internal || s.Code == Canceled) && slices.Contains(cutStreams, s.message())
 }
 
-// retryInfo returns the delay in the status's RetryInfo detail. It reads the
-// detail's bytes, because grpc-go can decode it only if the program imports its type.
-func (s GRPCStatus) retryInfo() (delay time.Duration) {
+// Misconfigured reports whether s says that a channel has no connection because the two ends
+// disagree on TLS, as over a certificate. grpc-go reports that as Unavailable, and leaves only
+// the text of the handshake's error. A handshake that was cut or timed out has other words.
+func (s GRPCStatus) Misconfigured() bool {
+	if s.Code != Unavailable {
+		return false
+	}
+	// Some balancers say whose error it is.
+	cause, ok := strings.CutPrefix(strings.TrimPrefix(s.message(), "last connection error: "), `connection error: desc = "`)
+	if !ok {
+		return false
+	}
+	cause, ok = strings.CutPrefix(cause, "transport: authentication handshake failed: ")
+	if !ok { // under TLS 1.3 a server judges the client's certificate after the client's handshake
+		cause, ok = strings.CutPrefix(cause, "error reading server preface: ")
+	}
+	says := func(words string) bool { return strings.HasPrefix(cause, words) }
+	return ok && slices.ContainsFunc(tlsRefusals, says) && !slices.ContainsFunc(passingAlerts, says)
+}
+
+var (
+	tlsRefusals = []string{
+		"tls: failed to verify certificate",
+		"x509: ", // from a verifier of the user's own
+		"remote error: tls: ",
+		"tls: first record does not look like a TLS handshake",
+		"credentials: cannot check peer", // it does not offer HTTP/2
+	}
+	// A server sends the first when one of its callbacks fails, and the second for a damaged record.
+	passingAlerts = []string{"remote error: tls: internal error", "remote error: tls: bad record MAC"}
+)
+
+func (s GRPCStatus) message() string {
+	defer ignorePanic()
+	if status, ok := reflect.TypeAssert[interface{ Message() string }](s.status); ok {
+		return status.Message()
+	}
+	return ""
+}
+
+// retryInfo returns the delay in the status's RetryInfo detail, and sets HasRetryInfo. It reads
+// the detail's bytes, because grpc-go can decode it only if the program imports its type.
+func (s *GRPCStatus) retryInfo() (delay time.Duration) {
 	if !s.status.IsValid() {
 		return 0
 	}
@@ -98,6 +135,7 @@ func (s GRPCStatus) retryInfo() (delay time.Duration) {
 	for i := range details.Len() {
 		detail := details.Index(i)
 		if strings.HasSuffix(detail.Elem().FieldByName("TypeUrl").String(), "/google.rpc.RetryInfo") {
+			s.HasRetryInfo = true
 			delay = max(delay, decodeRetryInfo(detail.Elem().FieldByName("Value").Bytes()))
 		}
 	}

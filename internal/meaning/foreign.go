@@ -92,6 +92,8 @@ func (c *Chain) addStatus(err error, r *clienterr.Report) {
 func (c *Chain) addGRPC(err error, s clienterr.GRPCStatus) {
 	c.name(err, byGRPCCode, uint8(min(s.Code, math.MaxUint8)))
 	switch {
+	case s.Misconfigured():
+		c.Facts |= NotApplied
 	case s.Code == clienterr.Unavailable:
 		if !c.said.Retried() {
 			c.said = Overloaded
@@ -101,6 +103,8 @@ func (c *Chain) addGRPC(err error, s clienterr.GRPCStatus) {
 		c.said = Transient
 	case s.Code == clienterr.DeadlineExceeded:
 		c.said, c.Facts = Overloaded, c.Facts|doubtful|Late
+	case s.Code == clienterr.ResourceExhausted && s.HasRetryInfo:
+		c.said = Throttled
 	case s.Code == clienterr.ResourceExhausted:
 		c.said, c.Facts = Throttled, c.Facts|doubtful|needsHint
 	case s.Code == clienterr.Canceled:
