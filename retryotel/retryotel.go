@@ -53,7 +53,7 @@ func NewObserver(opts ...Option) (func(context.Context, retry.Event), error) {
 	if c.provider == nil {
 		c.provider = otel.GetMeterProvider()
 	}
-	meter := c.provider.Meter(scope)
+	meter := c.provider.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL))
 	// The SDK's own buckets are for milliseconds.
 	buckets := metric.WithExplicitBucketBoundaries(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 

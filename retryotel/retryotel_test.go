@@ -213,3 +213,11 @@ func TestARefusedInstrumentIsAnError(t *testing.T) {
 	_, err := retryotel.NewObserver(retryotel.WithMeterProvider(refusingProvider{}))
 	equal(t, errors.Is(err, errors.ErrUnsupported), true)
 }
+
+func TestTheScopeNamesItsSchema(t *testing.T) {
+	p, reader := observed()
+	must(0, retry.DoVoid(t.Context(), p, failing(0, nil)))
+	var data metricdata.ResourceMetrics
+	must(0, reader.Collect(t.Context(), &data))
+	equal(t, data.ScopeMetrics[0].Scope.SchemaURL, "https://opentelemetry.io/schemas/1.45.0")
+}
