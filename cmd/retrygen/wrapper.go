@@ -123,6 +123,8 @@ func (w *wrapper) plan(selection *types.Selection, c choice) *method {
 	switch {
 	case private:
 		m.promoted, m.passes = true, "it is not exported"
+	case m.sig.TypeParams().Len() > 0: // embedded, so that the output also compiles in a module that is older than Go 1.27
+		m.promoted, m.passes = true, "it has type parameters"
 	case trial.unreachable != "":
 		m.promoted, m.passes = true, "its signature has "+trial.unreachable+", which this package cannot name"
 	case !c.only.match(m.name):
