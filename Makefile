@@ -10,6 +10,9 @@ APIDIFF   := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c
 # The latest release.
 RELEASED := 4a112a334ff35cdcb32bd36c226efd5ecfb81491
 
+# The release of Go after the one that go.mod names.
+NEXT_GO := go1.27.5
+
 COUNT    ?= 30
 FUZZTIME ?= 20s
 SEED     ?= 1
@@ -20,13 +23,18 @@ SHELL       := bash
 # $(call each,MODULES,COMMAND) runs COMMAND in each of the modules.
 each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 
-.PHONY: help test test-integration test-servers soak fuzz check-install check-api check-released lint vet bench bench-peers bench-clients bench-sim chart
+.PHONY: help test test-next-go test-integration test-servers soak fuzz check-install check-api check-released lint vet bench bench-peers bench-clients bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
+# retrygen starts no goroutine, and the race detector makes its type checking several times slower.
 test: ## Run the tests of the published modules and the examples, under the race detector
-	$(call each,$(QUICK),go test -race ./...)
+	$(call each,$(filter-out ./cmd/retrygen,$(QUICK)),go test -race ./...)
+	$(call each,./cmd/retrygen,go test ./...)
+
+test-next-go: ## Run the tests of the published modules under NEXT_GO, which the go command fetches
+	$(call each,$(PUBLISHED),GOTOOLCHAIN=$(NEXT_GO) go test ./...)
 
 test-integration: ## Run the tests against other people's libraries, which take minutes to compile
 	cd integration && go test -race -timeout 30m ./...

@@ -6,6 +6,7 @@ import (
 )
 
 func TestWhatIsVisiblySafeIsRetried(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "args")
 	mentions(t, generate(t, dir, "-type Safe -only *"), "retries 10 of the 10 methods")
 	mentions(t, generate(t, dir, "-type Generic -only *"), "Field is retried", "Key is retried",
@@ -14,6 +15,7 @@ func TestWhatIsVisiblySafeIsRetried(t *testing.T) {
 }
 
 func TestTheRestPassesThroughAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "args")
 	report, warning := command(t, dir, "-type Unsafe -only *")
 	mentions(t, warning, "warning", "retries nothing", "-allow")
@@ -65,6 +67,7 @@ func TestTheRestPassesThroughAndSaysWhy(t *testing.T) {
 }
 
 func TestAllowOptsChosenMethodsBackIn(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "args")
 	report, warning := command(t, dir, "-type Unsafe -only Call*,Any -skip Callbacks -allow 'Call*,Map'")
 	mentions(t, oneLine(report), "retries 2 of", "Callback is retried, because -allow names it, although it takes func(int) error",

@@ -7,6 +7,7 @@ import (
 )
 
 func TestTheOutputCarriesTheBuildConstraint(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "tagged")
 	for _, row := range []struct{ why, pkg, typ, want string }{
 		{"the type has a tag", "tagged", "Store", "integration && !short"},

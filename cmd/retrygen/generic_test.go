@@ -9,6 +9,7 @@ import (
 )
 
 func TestAGenericMethodPassesThrough(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "generic")
 	mod := filepath.Join(dir, "..", "go.mod")
 	write(t, mod, strings.Replace(read(mod), "go 1.26.0", "go 1.27.0", 1))

@@ -88,6 +88,7 @@ func mentions(t *testing.T, text string, parts ...string) {
 }
 
 func TestAwkwardTypesCompileAndBehave(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "home")
 	report := generate(t, dir, "-type Awkward -only '*' -allow Literals,Send")
 	for _, name := range []string{"Store", "Cache", "Ints", "Handler", "lib.Sealed"} {
@@ -118,10 +119,12 @@ func TestAwkwardTypesCompileAndBehave(t *testing.T) {
 }
 
 func TestCodeFromTheReleasedGeneratorStillWorks(t *testing.T) {
+	t.Parallel()
 	goCommand(t, userModule(t, "released"), "test")
 }
 
 func TestADashWritesToStandardOutput(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "small")
 	file := filepath.Join(dir, "retrying_store.go")
 	generate(t, dir, "-type Store -only Get")
@@ -139,6 +142,7 @@ func TestADashWritesToStandardOutput(t *testing.T) {
 }
 
 func TestPatternsAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "small")
 	for _, args := range []string{"-only 'Put*,Get' -skip PutAll", "-only 'Put*, Get' -skip='PutAll'", "-only Put;Get", "-only Put -only Get"} {
 		mentions(t, generate(t, dir, args+" -type Store -name Test"), "retrying_test_gen.go: RetryingTest retries 2 of")
@@ -146,6 +150,7 @@ func TestPatternsAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestStaleOutputIsReplaced(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "small")
 	write(t, filepath.Join(dir, "use.go"), "package small\nvar _ Store = NewRetryingStore(nil, nil)\ntype user struct{ *RetryingStore }\n")
 	file := filepath.Join(dir, "retrying_store.go")
@@ -155,6 +160,7 @@ func TestStaleOutputIsReplaced(t *testing.T) {
 }
 
 func TestALinkIsNotReplaced(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "small")
 	target, link := filepath.Join(t.TempDir(), "target"), filepath.Join(t.TempDir(), "link")
 	write(t, target, header)
@@ -168,6 +174,7 @@ func TestALinkIsNotReplaced(t *testing.T) {
 }
 
 func TestAFailedRunSaysWhyAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	dir := userModule(t, "small")
 	generate(t, dir, "-type Store -only Get")
 	before := read(filepath.Join(dir, "retrying_store.go")) + read(filepath.Join(dir, "small.go"))
