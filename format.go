@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/policytext"
 )
 
 // String returns p as policy text, with the values that are in effect:
@@ -17,8 +18,8 @@ import (
 // Keys that do not apply are left out, and what text cannot express follows the
 // "#". ParsePolicy(p.String(), p) behaves as p does, with a fresh budget.
 func (p Policy) String() string {
-	var t splitText
-	add := func(key, value string) { t.pairs = append(t.pairs, pair{key, value}) }
+	var t policytext.Text
+	add := func(key, value string) { t.Pairs = append(t.Pairs, policytext.Pair{Key: key, Value: value}) }
 	if p.MaxAttempts == Unlimited {
 		add("attempts", "unlimited")
 	} else {

@@ -5,7 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/robustretry/retry/internal/policytext"
 )
 
 // A draft is a policy being read. Its budget is made last, from two keys.
@@ -30,12 +31,29 @@ var keys = []key{
 	{"base", aDuration, func(d *draft, v string) bool { return setDuration(&d.BaseDelay, v) }},
 	{"max", aDuration, func(d *draft, v string) bool { return setDuration(&d.MaxDelay, v) }},
 	{"multiplier", "a number from 1, such as 1.5", (*draft).setMultiplier},
-	{"jitter", "a percentage above 0% and up to 100%, full, equal, decorrelated or none", (*draft).setJitter},
+	{"jitter", "a percentage up to 100%, full, equal, decorrelated or none", (*draft).setJitter},
 	{"timeout", aDuration + ", or none", func(d *draft, v string) bool { return setLimit(&d.AttemptTimeout, v) }},
 	{"elapsed", aDuration + ", or none", func(d *draft, v string) bool { return setLimit(&d.MaxElapsed, v) }},
 	{"budget", "a percentage above 0%, such as 10%, adaptive, or none", (*draft).setBudget},
 	{"burst", "a whole number from 1 to a billion", (*draft).setBurst},
 }
+
+// keyOf returns the name that a pair's key has in keys. People also write the name of the
+// field, in any of the styles max_attempts, max-attempts and MaxAttempts.
+func keyOf(p policytext.Pair) string {
+	switch name := strings.NewReplacer("_", "", "-", "").Replace(p.Key); name {
+	case "maxattempts", "maxretries", "maxelapsed":
+		return strings.TrimPrefix(name, "max")
+	case "basedelay", "maxdelay":
+		return strings.TrimSuffix(name, "delay")
+	case "attempttimeout":
+		return "timeout"
+	}
+	return p.Key
+}
+
+// fieldOf is the same for two pairs that set the same thing.
+func fieldOf(p policytext.Pair) string { return strings.Replace(keyOf(p), "retries", "attempts", 1) }
 
 func keyList() string {
 	var names []string
@@ -61,18 +79,22 @@ func (d *draft) setMultiplier(v string) bool {
 }
 
 func (d *draft) setJitter(v string) (ok bool) {
-	named := map[string]Jitter{"full": FullJitter, "equal": EqualJitter, "decorrelated": DecorrelatedJitter, "none": NoJitter}
-	d.Jitter, ok = named[v]
-	if !ok {
-		d.Jitter, d.JitterFraction = ProportionalJitter, percentage(v)
-		ok = 0 < d.JitterFraction && d.JitterFraction <= 1
+	share, isPercentage := policytext.Percentage(v)
+	switch {
+	case policytext.IsNone(v), isPercentage && share == 0:
+		d.Jitter = NoJitter
+		return true
+	case isPercentage:
+		d.Jitter, d.JitterFraction = ProportionalJitter, share
+		return share <= 1
 	}
+	d.Jitter, ok = map[string]Jitter{"full": FullJitter, "equal": EqualJitter, "decorrelated": DecorrelatedJitter}[v]
 	return ok
 }
 
 func (d *draft) setBudget(v string) bool {
 	d.Budget, d.ratio, d.adaptive = nil, percentage(v), v == "adaptive"
-	return d.ratio > 0 || d.adaptive || v == "none"
+	return d.ratio > 0 || d.adaptive || policytext.IsNone(v)
 }
 
 func (d *draft) setBurst(v string) bool {
@@ -84,43 +106,18 @@ func (d *draft) setBurst(v string) bool {
 }
 
 func setDuration(field *time.Duration, v string) bool {
-	// A space may part a number from a unit, as in "1m 30 s", but "1 5s" is not 15s.
-	isDigit := func(b byte) bool { return '0' <= b && b <= '9' }
-	for i := 1; i < len(v)-1; i++ {
-		if v[i] == ' ' && isDigit(v[i-1]) == isDigit(v[i+1]) {
-			return false
-		}
-	}
 	var err error
-	*field, err = time.ParseDuration(strings.ReplaceAll(v, " ", ""))
-	return err == nil && *field > 0 && !isList(v)
-}
-
-// isList reports whether v is several durations, as "100ms 1s 10s" is. The parts
-// of one duration, such as "1m 30s", go from larger units to smaller.
-func isList(v string) bool {
-	var previous time.Duration
-	for name := range strings.FieldsFuncSeq(v, func(r rune) bool { return !unicode.IsLetter(r) }) {
-		unit, _ := time.ParseDuration("1" + name)
-		if previous != 0 && unit >= previous {
-			return strings.Contains(v, " ") // without spaces it is Go's own syntax for a sum
-		}
-		previous = unit
-	}
-	return false
+	*field, err = policytext.Duration(v)
+	return err == nil && *field > 0
 }
 
 func setLimit(field *time.Duration, v string) bool {
 	*field = 0
-	return v == "none" || setDuration(field, v)
+	return policytext.IsNone(v) || setDuration(field, v)
 }
 
 // percentage returns "10%" as 0.1, and anything but a percentage above zero as 0.
 func percentage(v string) float64 {
-	number, ok := strings.CutSuffix(v, "%")
-	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if !ok || err != nil || !within(n, 0, math.MaxFloat64) {
-		return 0
-	}
-	return n / 100
+	share, _ := policytext.Percentage(v)
+	return share
 }

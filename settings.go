@@ -9,18 +9,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/robustretry/retry/internal/policytext"
 )
 
 // Settings is policy text (see [ParsePolicy]) as a value, for a field of a config
 // struct or a flag. Its zero value changes nothing.
 //
-// It works with [flag.Var], environment loaders, JSON, YAML and viper. In a file it
-// is either the one string or a mapping of the same keys:
+// It works with [flag.Var], pflag, environment loaders, JSON, YAML, TOML and viper. In a
+// file it is either the one string or a mapping of the same keys:
 //
 //	retry: attempts=5 base=200ms
 //	retry: {attempts: 5, base: 200ms}
 //
-// A mistake is an error from the loader or, with viper, from Apply.
+// A mistake is an error from the loader or, with viper and go-toml, from Apply.
 //
 // It is a slice only because viper fills no other kind of type from both forms.
 // Use its methods, and leave its elements alone.
@@ -37,7 +39,7 @@ func (s Settings) Apply(base Policy) (Policy, error) {
 	if err != nil {
 		return base, err
 	}
-	p, err := t.apply(base)
+	p, err := applyText(t, base)
 	if p.Budget.sameKind(base.Budget) {
 		p.Budget = base.Budget
 	}
@@ -48,17 +50,17 @@ func (s Settings) Apply(base Policy) (Policy, error) {
 // flag may be repeated, or follow a config file.
 func (s *Settings) Set(text string) error {
 	earlier, errEarlier := s.split()
-	later, err := split(text)
+	later, err := policytext.Split(text)
 	if err := cmp.Or(err, errEarlier); err != nil {
 		return err
 	}
-	earlier.stray = cmp.Or(later.stray, earlier.stray)
-	earlier.pairs = slices.DeleteFunc(earlier.pairs, func(old pair) bool {
-		return slices.ContainsFunc(later.pairs, func(p pair) bool {
-			return p.field() == old.field() || p == pair{"budget", "none"} && old.key == "burst"
+	earlier.Stray = cmp.Or(later.Stray, earlier.Stray)
+	earlier.Pairs = slices.DeleteFunc(earlier.Pairs, func(old policytext.Pair) bool {
+		return slices.ContainsFunc(later.Pairs, func(p policytext.Pair) bool {
+			return fieldOf(p) == fieldOf(old) || p.Key == "budget" && policytext.IsNone(p.Value) && old.Key == "burst"
 		})
 	})
-	earlier.pairs = append(earlier.pairs, later.pairs...)
+	earlier.Pairs = append(earlier.Pairs, later.Pairs...)
 	return s.replace(Settings{earlier})
 }
 
@@ -67,6 +69,9 @@ func (s Settings) String() string {
 	t, _ := s.split()
 	return t.String()
 }
+
+// Type returns "policy", the word by which pflag's usage text calls the value.
+func (s Settings) Type() string { return "policy" }
 
 // MarshalText returns s as policy text.
 func (s Settings) MarshalText() ([]byte, error) {
@@ -78,12 +83,12 @@ func (s Settings) MarshalText() ([]byte, error) {
 func (s *Settings) UnmarshalText(text []byte) error { return s.replace(Settings{string(text)}) }
 
 // maxJSON leaves room for indentation and escapes around the longest policy text.
-const maxJSON = 8 * maxPolicyText
+const maxJSON = 8 * policytext.MaxSize
 
 // UnmarshalJSON replaces s with a string of policy text or an object of its keys.
 func (s *Settings) UnmarshalJSON(data []byte) error {
 	if len(data) > maxJSON {
-		return tooLong(len(data))
+		return policytext.TooLong(len(data))
 	}
 	var value any
 	if err := json.Unmarshal(data, &value); err != nil || value == nil {
@@ -93,14 +98,14 @@ func (s *Settings) UnmarshalJSON(data []byte) error {
 		return s.replace(Settings{value})
 	}
 	// An object is read again by tokens, because a map hides a repeated key.
-	var t splitText
+	var t policytext.Text
 	tokens := json.NewDecoder(bytes.NewReader(data))
 	_, _ = tokens.Token() // no token can fail, since data is valid
 	for tokens.More() {
 		key, _ := tokens.Token()
 		var member any
 		_ = tokens.Decode(&member)
-		t.pairs = append(t.pairs, pairOf(key, member))
+		t.Pairs = append(t.Pairs, pairOf(key, member))
 	}
 	return s.replace(Settings{t})
 }
@@ -115,8 +120,15 @@ func (s *Settings) UnmarshalYAML(unmarshal func(any) error) error {
 	return s.replace(Settings{value})
 }
 
+// UnmarshalTOML replaces s with a string of policy text or a table of its keys.
+// github.com/BurntSushi/toml calls it.
+func (s *Settings) UnmarshalTOML(value any) error { return s.replace(Settings{value}) }
+
 // replace sets s to the text of loaded, if that is valid.
 func (s *Settings) replace(loaded Settings) error {
+	if list, ok := loaded[0].([]any); ok { // of pairs, which viper takes too
+		loaded = list
+	}
 	text, err := loaded.MarshalText()
 	if err != nil {
 		return err
@@ -129,33 +141,33 @@ func (s *Settings) replace(loaded Settings) error {
 }
 
 // split returns the pairs of all the elements.
-func (s Settings) split() (splitText, error) {
+func (s Settings) split() (policytext.Text, error) {
 	var pieces []string
-	var pairs []pair
+	var pairs []policytext.Pair
 	for _, element := range s {
 		mapping := reflect.ValueOf(element)
-		if t, ok := element.(splitText); ok {
-			pieces = append(pieces, t.stray)
-			pairs = append(pairs, t.pairs...)
+		if t, ok := element.(policytext.Text); ok {
+			pieces = append(pieces, t.Stray)
+			pairs = append(pairs, t.Pairs...)
 		} else if mapping.Kind() == reflect.Map {
 			for key, value := range mapping.Seq2() {
 				pairs = append(pairs, pairOf(key.Interface(), value.Interface()))
 			}
-			slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key, b.key) })
+			slices.SortFunc(pairs, func(a, b policytext.Pair) int { return strings.Compare(a.Key, b.Key) })
 		} else {
 			pieces = append(pieces, fmt.Sprint(element))
 		}
 	}
-	t, err := split(strings.Join(pieces, ",")) // viper has cut the text at its commas
-	t.pairs = append(t.pairs, pairs...)
-	if size := len(t.String()); size > maxPolicyText { // or each of a huge mapping's keys would be named
-		return splitText{}, tooLong(size)
+	t, err := policytext.Split(strings.Join(pieces, ",")) // viper has cut the text at its commas
+	t.Pairs = append(t.Pairs, pairs...)
+	if size := len(t.String()); size > policytext.MaxSize { // or each of a huge mapping's keys would be named
+		return policytext.Text{}, policytext.TooLong(size)
 	}
 	return t, err
 }
 
 // pairOf returns an entry of a mapping, whose value may be of any type.
-func pairOf(key, value any) pair {
+func pairOf(key, value any) policytext.Pair {
 	text := fmt.Sprint(value)
 	switch v := value.(type) {
 	case nil:
@@ -164,5 +176,5 @@ func pairOf(key, value any) pair {
 		text = strconv.FormatFloat(v, 'f', -1, 64)
 	}
 	clean := func(text string) string { return strings.Join(strings.Fields(strings.ToLower(text)), " ") }
-	return pair{clean(fmt.Sprint(key)), clean(text)}
+	return policytext.Pair{Key: clean(fmt.Sprint(key)), Value: clean(text)}
 }

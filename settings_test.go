@@ -55,6 +55,9 @@ func TestAFlagOverridesOnlyTheKeysThatItNames(t *testing.T) {
 	equal(t, "error", flags.Parse([]string{"-retry", "retries=4", "-retry", "budget=none"}), nil)
 	equal(t, "settings", s.String(), "base=1s retries=4 budget=none")
 	mentions(t, fmt.Sprint(s.Set("nonsense")), "not key=value")
+	respelled := must(fromJSON(`{"max_attempts": 2, "budget": "10%", "burst": 5}`))
+	equal(t, "other spellings", respelled.Set("attempts=3 budget=off"), nil)
+	equal(t, "settings", respelled.String(), "attempts=3 budget=off")
 	var sized retry.Settings
 	equal(t, "a burst for an earlier budget", errors.Join(sized.Set("budget=adaptive"), sized.Set("burst=50")), nil)
 	mentions(t, fmt.Sprint(flags.Parse([]string{"-retry", "max=1"})), "the unit is missing")

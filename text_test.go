@@ -1,7 +1,9 @@
 package retry_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +36,41 @@ func TestParsePolicyReadsTextAsPeopleTypeIt(t *testing.T) {
 		got, err := retry.ParsePolicy(text, retry.Policy{Jitter: retry.FullJitter})
 		equal(t, "error", err, nil)
 		equal(t, text, got, want)
+	}
+}
+
+func TestOtherSpellingsMeanTheSame(t *testing.T) {
+	base := retry.Recommended()
+	base.AttemptTimeout, base.MaxElapsed = second, minute
+	for text, plain := range map[string]string{
+		"elapsed=5min":                          "elapsed=5m",
+		"elapsed=1 hour 30 mins, max=2 Seconds": "elapsed=1h30m max=2s",
+		"elapsed=1.5d base=20msec":              "elapsed=36h base=20ms",
+		"jitter=0%":                             "jitter=none",
+		"jitter=0.0 %":                          "jitter=none",
+		"budget=off jitter=Off":                 "budget=none jitter=none",
+		"timeout=false elapsed=disabled":        "timeout=none elapsed=none",
+		"max_attempts=3":                        "attempts=3",
+		"max-retries: 2":                        "attempts=3",
+		"MaxAttempts=2 BaseDelay=1s MaxDelay=3s AttemptTimeout=4s MaxElapsed=5s": "attempts=2 base=1s max=3s timeout=4s elapsed=5s",
+	} {
+		got, err := retry.ParsePolicy(text, base)
+		equal(t, text, fmt.Sprint(got, err), fmt.Sprint(retry.ParsePolicy(plain, base)))
+	}
+}
+
+// The manual warns of this beside the key.
+func TestManyAttemptsDoNotLiftTheBudget(t *testing.T) {
+	for _, text := range []string{"attempts=500", "attempts=unlimited"} {
+		p := must(retry.ParsePolicy(text, retry.Recommended()))
+		f := retry.Failure{Err: os.ErrDeadlineExceeded}
+		var stop error
+		for stop == nil {
+			f.Attempt++
+			_, stop = p.Next(f)
+		}
+		equal(t, text, f.Attempt, 101)
+		equal(t, "ErrBudget", errors.Is(stop, retry.ErrBudget), true)
 	}
 }
 
@@ -100,7 +137,14 @@ var badTexts = map[string]string{
 	"multiplier=0":                     "multiplier is",
 	"multiplier=nan":                   "multiplier is",
 	"multiplier=1,5":                   "write decimals with a point",
-	"jitter=0%":                        "or none",
+	"jitter=-1%":                       "or none",
+	"attempts=3 max_attempts=4":        "max_attempts is repeated: attempts is already given",
+	"base=1min 2min":                   "several durations",
+	"base=1month":                      "base is",
+	"elapsed=1d12":                     "elapsed is",
+	"elapsed=999999d":                  "elapsed is",
+	"budget=true":                      "budget is",
+	"a\x00t\x00=\x005\x00":             "UTF-16",
 	"jitter=0.2":                       "want a percentage",
 	"jitter=101%":                      "jitter is",
 	"budget=10":                        "want a percentage",
