@@ -9,7 +9,6 @@ import (
 
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/meaning"
-	"github.com/robustretry/retry/internal/response"
 	"github.com/robustretry/retry/internal/signals"
 )
 
@@ -34,10 +33,6 @@ func (c *Call) done(err error, unsafe func() *Refusal) (again bool, _ error) {
 	if err == nil {
 		c.p.Budget.succeeded(c.earning)
 		c.succeed()
-		return false, nil
-	}
-	if err == response.ErrAnswer {
-		c.Answer(nil)
 		return false, nil
 	}
 	var f failure

@@ -222,10 +222,6 @@ func (s *resumingReader) read(p []byte) (n int) {
 func (s *resumingReader) succeed(end error) {
 	_ = s.closeSource(s.ctx.Done()) // first, since the call's end cancels the source's context
 	defer s.finish(end)             // even if the observer panics
-	if s.ctx.Value(response.Earned{}) != nil {
-		s.call.Provisional()
-		return
-	}
 	_, _ = s.call.Done(nil)
 }
 

@@ -34,8 +34,11 @@ func (c *Call) Keep() (release func()) {
 	if timed := c.keep(); timed != nil {
 		return timed.Release
 	}
-	return func() {}
+	return releaseNothing
 }
+
+// releaseNothing has a name so that Keep is inlined. An unused release then costs no allocation.
+func releaseNothing() {}
 
 func (c *Call) keep() *attempt.Context {
 	timed := c.keepable()

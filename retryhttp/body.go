@@ -1,34 +1,32 @@
 package retryhttp
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"reflect"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/internal/neterr"
+	"github.com/robustretry/retry/internal/attempt"
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // A responseBody is the body of a flight's response. Closing it ends the flight.
 type responseBody struct {
 	io.ReadCloser
-	ctx    *flightContext
-	upload *upload // to take back on Close, or nil
-	unsafe bool    // a failed read must not make a policy send the request afresh
-
-	stall  stallWatch
+	ctx    *attempt.Context // in which the request was sent
+	upload *upload          // to take back on Close, or nil
+	stall  *stallWatch      // nil if there is no StallTimeout
+	unsafe bool             // a failed read must not make a policy send the request afresh
 	closed atomic.Bool
 }
 
 // install puts b in the place of resp's body. sent is the request that t sent for it.
 func (b *responseBody) install(resp *http.Response, t *Transport, sent *http.Request) {
-	b.stall.begin(resp, t, sent)
+	if t.StallTimeout > 0 && resp.StatusCode != http.StatusSwitchingProtocols {
+		b.stall = newStallWatch(resp, t, sent)
+	}
 	b.ReadCloser, resp.Body = resp.Body, b
 	if conn, ok := b.ReadCloser.(io.Writer); ok {
 		resp.Body = upgradedBody{b, conn}
@@ -45,7 +43,7 @@ func (b *responseBody) Read(p []byte) (int, error) {
 
 // interrupt ends a Read that is blocked, by whichever means are safe.
 func (b *responseBody) interrupt() {
-	b.ctx.cancel()
+	b.ctx.Release()
 	if closesDuringRead(b.ReadCloser) {
 		_ = b.closeInner()
 		return
@@ -65,17 +63,11 @@ func (b *responseBody) closeInner() error {
 
 func (b *responseBody) Close() error {
 	err := b.closeInner()
-	b.ctx.cancel()
+	b.ctx.Release()
 	if b.upload != nil {
 		b.upload.abandon()
 	}
 	return err
-}
-
-// unsafeToRepeat marks err as permanent, and says so in words too, because the
-// words are all that outlasts an http.Client's Timeout.
-func unsafeToRepeat(err error) error {
-	return retry.Permanent(fmt.Errorf("%w (%s)", err, neterr.MayBeApplied))
 }
 
 // An upgradedBody keeps the body of a 101 response writable.
@@ -91,40 +83,43 @@ func (b upgradedBody) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
-// Reading a response to its end keeps an HTTP/1 connection for reuse. Past these
-// limits a new connection is cheaper.
-const (
-	drainBytes = 256 << 10
-	drainTime  = 50 * time.Millisecond
-)
-
-// discard drains and closes body. It returns within drainTime, even if the server
-// stalls.
-func discard(body io.ReadCloser) {
-	closeBody := sync.OnceFunc(func() { _ = body.Close() })
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer closeBody()
-		_, _ = io.CopyN(io.Discard, body, drainBytes)
-	}()
-	select {
-	case <-done:
-		return
-	case <-time.After(drainTime):
-	}
-
-	if b, ok := body.(*responseBody); ok {
-		b.ctx.cancel()
-		go b.interrupt() // its Close may block for a moment
-	} else if closesDuringRead(body) {
-		go closeBody()
-	}
+// A provisionalBody tells the call how its response ended, so that a retry earns from the
+// budget only if its body does not fail. A caller who closes it early, or cancels, has had
+// all that they wanted, so that is no failure.
+type provisionalBody struct {
+	io.ReadCloser
+	settle  func(error) error
+	settled atomic.Bool
+	failure error // as settle marked it
 }
 
-// closesDuringRead reports whether body is known to allow Close while a Read is
-// blocked. An io.ReadCloser need not.
-func closesDuringRead(body io.ReadCloser) bool {
-	name := strings.TrimPrefix(reflect.TypeOf(body).String(), "*")
-	return strings.HasPrefix(name, "http.") || name == "io.PipeReader"
+// bodyMayFail reports whether resp has bytes still to come, and an end to reach.
+func bodyMayFail(req *http.Request, resp *http.Response) bool {
+	_, upgraded := resp.Body.(io.Writer)
+	body, _ := resp.Body.(*responseBody)
+	empty := body != nil && body.ReadCloser == http.NoBody || resp.ContentLength == 0 && resp.ProtoMajor > 1
+	return !upgraded && !empty && req.Method != http.MethodHead
+}
+
+func (b *provisionalBody) Read(p []byte) (int, error) {
+	if b.failure != nil {
+		return 0, b.failure
+	}
+	n, err := b.ReadCloser.Read(p)
+	switch {
+	case err == nil || b.settled.Swap(true):
+	case err == io.EOF || errtree.Is(err, context.Canceled):
+		_ = b.settle(nil)
+	default:
+		b.failure = b.settle(err)
+		err = b.failure
+	}
+	return n, err
+}
+
+func (b *provisionalBody) Close() error {
+	if !b.settled.Swap(true) {
+		_ = b.settle(nil)
+	}
+	return b.ReadCloser.Close()
 }

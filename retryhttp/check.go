@@ -18,13 +18,14 @@ const maxErrorBody = 4 << 10
 // If a [Transport] has already given up on the response, the error says so (see
 // [retry.IsExhausted]), so that retries do not multiply. So it does, with
 // [retry.ErrServerStop], if the server has asked for no retry. If the request may have
-// been applied and is not safe to send afresh, the error is [retry.Permanent].
+// been applied and is not safe to send afresh, the error is [retry.Permanent], and
+// [retry.Diagnose] gives it the veto may_be_applied.
 func Check(resp *http.Response) error {
 	if resp.StatusCode < http.StatusBadRequest {
 		return nil
 	}
 	v := verdictOn(resp) // first, because a wrapper may let go of the body that it has read
-	status := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+	status := statusOf(resp)
 	if resp.Body != nil {
 		status.Body, _ = io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status matters more than a failed read
 		if len(status.Body) == maxErrorBody {

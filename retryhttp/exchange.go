@@ -7,151 +7,149 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/logtext"
-	"github.com/robustretry/retry/internal/response"
 )
 
-// An exchange is the state of one request's attempts.
+// An exchange drives one request's attempts through a retry.Call.
 type exchange struct {
 	t      *Transport
-	policy retry.Policy   // the user's
+	policy *retry.Policy
+	call   retry.Call
 	req    *http.Request  // the caller's, or a copy with our key
 	upload *upload        // nil if the body needs no care
 	flight *flight        // the latest attempt, unless it needed none
 	resp   *http.Response // the latest attempt's, until it is discarded
 
-	failure error // the latest
-	started bool  // Base has been given the caller's body
-	stuck   bool  // the body could not be had again
-	retire  bool  // the next attempt is to retire its connection; see suspects
+	failure error             // the latest
+	settle  func(error) error // if the call's success waits for resp's body
+	started bool              // Base has been given the caller's body
+	stuck   bool              // the body could not be had again
+	retire  bool              // the next attempt is to retire its connection; see suspects
 	safety
-
-	unjudged bool // the first attempt was made before the policy's loop began
 }
 
-// A begun is the context of a loop whose first attempt has been made already. It
-// hides its end until the loop has that attempt's outcome, which would be lost otherwise.
-type begun struct {
-	context.Context
-	x *exchange
-}
-
-func (c begun) Err() error {
-	if c.x.unjudged {
-		return nil
-	}
-	return c.Context.Err()
-}
-
-func (x *exchange) name() string {
-	if x.policy.Name != "" {
-		return x.policy.Name
-	}
-	return describe(x.req)
-}
-
-// attempt sends the request once, and leaves any response in x.resp.
-func (x *exchange) attempt(ctx context.Context) error {
-	if x.unjudged {
-		x.unjudged = false
-		return x.failure
-	}
-	resp, proof, err := x.sendWatched(ctx)
-	if isUnprocessed(err) && x.req.GetBody != nil {
-		// This stands in for net/http's first resend, which is no retry and does not wait.
-		resp, proof, err = x.sendWatched(ctx)
-	}
-	if x.stuck {
+// run makes the attempts, and leaves the last one's response, if any, in x.resp. It returns
+// nil if that response is a success or an answer.
+func (x *exchange) run() (err error) {
+	x.call, err = retry.Begin(x.req.Context(), x.policy)
+	if err != nil {
 		return err
 	}
-	if err != nil {
-		x.noteError(err, proof)
-		x.failure = x.explain(ctx, err)
-		return x.failure
+	x.call.Streams = true
+	if x.policy.Observer != nil {
+		x.name()
 	}
-	x.resp = resp
-	noteProtocol(x.t.base(), x.req, resp)
-	if !x.judge(resp, proof) {
-		if x.failure != nil && resp.StatusCode >= http.StatusBadRequest {
-			return response.ErrAnswer
+	for {
+		ctx, err := x.call.Attempt()
+		if err != nil {
+			return err
 		}
+		again, err := x.attempt(ctx)
+		if !again {
+			return err
+		}
+		x.discardResponse() // any sooner, and it could not be handed over on giving up
+	}
+}
+
+// name gives the call its name. That costs an allocation, so it waits until someone may read it.
+func (x *exchange) name() string {
+	if x.call.Name == "" {
+		x.call.Name = describe(x.req)
+	}
+	return x.call.Name
+}
+
+// attempt sends the request once, and gives the call the outcome.
+func (x *exchange) attempt(ctx context.Context) (again bool, _ error) {
+	resp, proof, err := x.send(ctx)
+	if isUnprocessed(err) && x.req.GetBody != nil && ctx.Err() == nil {
+		// This stands in for net/http's first resend, which is no retry and does not wait.
+		resp, proof, err = x.send(ctx)
+	}
+	if err != nil {
+		return x.takeError(ctx, err, proof)
+	}
+	x.resp, x.retire = resp, false
+	x.delivered = x.delivered || proof.replayed()
+	return x.takeResponse(resp)
+}
+
+// takeError ends an attempt that got no response.
+func (x *exchange) takeError(ctx context.Context, err error, proof *delivery) (again bool, _ error) {
+	x.call.RetryIf = errorClassifier(x.policy)
+	if x.stuck {
+		return x.fail(err)
+	}
+	unsent := proof.neverLeft() || isUnprocessed(err)
+	err = x.explain(ctx, err)
+	if !unsent && taught(x.policy, err).NotApplied {
+		// The user's function may pass on our own guess from a dial error, which the trace disproves.
+		unsent = !proof.replayed() && (!proof.connected() || !retry.Diagnose(err).NotApplied)
+	}
+	x.noteError(unsent)
+	return x.fail(err)
+}
+
+// takeResponse ends an attempt that got resp.
+func (x *exchange) takeResponse(resp *http.Response) (again bool, _ error) {
+	var j judgement
+	if resp.StatusCode >= http.StatusBadRequest || x.t.RetryStatus != nil {
+		j = x.t.judge(x.policy, resp, resp.StatusCode == http.StatusConflict && x.keyInUse())
+	}
+	x.noteResponse(resp, j)
+	switch {
+	case j.failed:
+		x.call.RetryIf = responseClassifier(resp)
+		return x.fail(errorOf(resp))
+	case resp.StatusCode >= http.StatusBadRequest:
+		x.call.Answer(x.describeAnswer(resp))
+	case (x.failure != nil || x.t.Resume) && bodyMayFail(x.req, resp):
+		x.settle = x.call.Provisional()
+	default:
+		_, _ = x.call.Done(nil) // it fails only after a timeout, which send has ruled out
+	}
+	return false, nil
+}
+
+// describeAnswer returns nil if nobody would read the error, so that a 404 costs no allocation.
+func (x *exchange) describeAnswer(resp *http.Response) error {
+	if x.policy.Observer == nil && !x.logger().Enabled(x.req.Context(), slog.LevelDebug) {
 		return nil
 	}
-	x.failure = verdictOn(resp).err(&StatusError{StatusCode: resp.StatusCode, Header: resp.Header})
-	return x.failure
+	x.name()
+	return statusOf(resp)
 }
 
-// sendWatched sends the request, and watches whether it leaves if that matters.
-func (x *exchange) sendWatched(ctx context.Context) (resp *http.Response, proof *delivery, err error) {
-	if x.needsProof() {
-		ctx, proof = watchDelivery(ctx)
+func (x *exchange) logger() *slog.Logger { return cmp.Or(x.policy.Logger, slog.Default()) }
+
+// fail ends a failed attempt, with no retry unless one is safe.
+func (x *exchange) fail(err error) (again bool, _ error) {
+	x.name()
+	x.failure = err
+	switch {
+	case x.delivered && !x.idempotent:
+		return false, x.call.Refuse(err, retry.Refusal{MayBeApplied: true, Level: slog.LevelInfo,
+			Detail: "the request may have been applied, and is not idempotent"})
+	case x.stuck:
+		return false, refuseHere(&x.call, err, "the request's body could not be had again")
+	case !x.upload.replayable():
+		return false, refuseHere(&x.call, err, "the request's body cannot be read again; set GetBody")
 	}
-	resp, err = x.send(ctx, proof != nil)
-	return resp, proof, err
+	return x.call.Done(err)
 }
 
-func (x *exchange) send(ctx context.Context, traced bool) (*http.Response, error) {
-	base, timeout := x.t.base(), x.policy.AttemptTimeout
-	retire := x.t.claimSuspect(x.req) || x.retire
-
-	// Most first attempts need nothing of a flight. net/http's own transport lets
-	// Close end a read that stalls, where any other needs a context to cancel.
-	_, standard := base.(*http.Transport)
-	count := retry.RemoteRetries(ctx)
-	changesRequest := x.started || traced || retire || count > 0 || x.upload != nil
-	watchesBody := timeout > 0 || x.t.Resume || x.t.StallTimeout > 0 || x.redirected || x.afterWrite
-	if standard && !changesRequest && !watchesBody {
-		x.started = true
-		return roundTrip(base, x.req)
+// refuseHere ends a call that has used up what a retry needs. It leaves out the mark of
+// Permanent, because a policy further out makes a new request, with a new body.
+func refuseHere(call *retry.Call, err error, detail string) error {
+	stop := call.Refuse(err, retry.Refusal{Detail: detail})
+	if retry.IsPermanent(stop) && !retry.IsPermanent(err) {
+		return err
 	}
-
-	f := newFlight(ctx, x.req)
-	f.req.Close = f.req.Close || retire && f.req.Header.Get("Upgrade") == ""
-	if count > largest(f.req.Header[countHeader]) {
-		f.req.Header = cloneWith(f.req.Header, countHeader, strconv.Itoa(count))
-	}
-	if err := x.supplyBody(ctx, &f.req); err != nil {
-		x.stuck = true
-		if err == ctx.Err() {
-			return nil, err // bare, so that the policy keeps the failure before it
-		}
-		return nil, fmt.Errorf("retryhttp: getting the request's body again: %w (after %w)", err, cmp.Or(x.failure, errNoResponse))
-	}
-	x.flight, x.started = f, true
-	var guard *resendGuard
-	if _, nested := base.(*Transport); !x.idempotent && !nested { // a nested one guards its own Base
-		guard = guardResends(f, base)
-	}
-	resp, err := f.send(base, timeout)
-	if err != nil && guard != nil {
-		err = guard.explain(err)
-	}
-	if err != nil && x.upload != nil {
-		x.upload.loan.revoke()
-	}
-	if err == nil {
-		f.body.install(resp, x.t, &f.req)
-	}
-	return resp, err
-}
-
-// supplyBody gives an attempt's copy of the request its body.
-func (x *exchange) supplyBody(ctx context.Context, req *http.Request) (err error) {
-	switch u := x.upload; {
-	case u != nil:
-		req.Body, err = u.lend(ctx)
-		if req.GetBody != nil { // net/http calls it for replays of its own
-			req.GetBody = func() (io.ReadCloser, error) { return u.getBody(ctx) }
-		}
-	case x.started && hasBody(req):
-		req.Body, err = req.GetBody()
-	}
-	return err
+	return stop
 }
 
 // explain returns Base's error in a form that a classifier can judge.
@@ -171,23 +169,10 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	// http.Client's Timeout has a timer of its own, which may beat the context's
 	// and end the attempt with "request canceled".
 	if deadline, ok := ctx.Deadline(); ok && x.req.Cancel != nil && !time.Now().Before(deadline) { //nolint:staticcheck // the client sets Cancel
-		<-ctx.Done()
-		return ctx.Err()
+		<-x.req.Context().Done()
+		return x.req.Context().Err()
 	}
 	return err
-}
-
-// judge records what resp says about the request, and reports whether it is a
-// response to retry.
-func (x *exchange) judge(resp *http.Response, proof *delivery) bool {
-	x.retire = false
-	x.delivered = x.delivered || proof.replayed()
-	inProgress := x.t.RetryStatus == nil && resp.StatusCode == http.StatusConflict && x.keyInUse()
-	wanted := inProgress || x.t.wantsStatus(resp)
-	failed := wanted || resp.StatusCode >= http.StatusBadRequest
-	x.noteResponse(resp, wanted, failed && x.t.NotApplied != nil && x.t.NotApplied(resp))
-	// The policy has to see a server's "stop", to pass it on, whatever RetryStatus says.
-	return wanted || stoppedByServer(resp)
 }
 
 // keyInUse reports whether an earlier attempt may have delivered this request's
@@ -197,51 +182,13 @@ func (x *exchange) keyInUse() bool {
 	return hasKey(x.req) && (x.delivered || outerRetry)
 }
 
-func (x *exchange) retryIf(err error) bool {
+func (x *exchange) discardResponse() {
 	switch {
-	case x.stuck || err == response.ErrAnswer || !x.wants(err):
-		return false
-	case x.delivered && !x.idempotent:
-		logRefusal(x.req.Context(), x.policy.Logger, slog.LevelInfo, x.name(), "the request may have been applied, and is not idempotent", err)
-		return false
-	case !x.upload.replayable():
-		logRefusal(x.req.Context(), x.policy.Logger, slog.LevelWarn, x.name(), "the request's body cannot be read again; set GetBody", err)
-		return false
-	}
-	return true
-}
-
-// wants reports whether err is worth a retry, if a retry is safe.
-func (x *exchange) wants(err error) bool {
-	switch {
-	case x.resp != nil:
-		// The status is one to retry, unless Base is a Transport too and has
-		// already given up on it.
-		return !retry.IsExhausted(err) && !response.SaysStop(x.resp.Header)
-	case x.policy.RetryIf != nil:
-		return x.policy.RetryIf(err)
+	case x.resp == nil:
+	case x.flight == nil && x.resp.Uncompressed:
+		_ = x.resp.Body.Close() // Close cannot end a read that waits for gzip's first bytes
 	default:
-		return IsRetryable(err)
+		discard(x.resp.Body)
 	}
-}
-
-func logRefusal(ctx context.Context, logger *slog.Logger, level slog.Level, name, reason string, err error) {
-	cmp.Or(logger, slog.Default()).LogAttrs(ctx, level, "not retrying", slog.String("name", name), slog.String("reason", reason),
-		logtext.Error(err), slog.String("error_type", retry.Event{Err: err}.ErrorType()))
-}
-
-// observe lets go of a response once it is certain that a wait follows. Any
-// sooner, and it could not be handed over on giving up.
-func (x *exchange) observe(ctx context.Context, e retry.Event) {
-	if e.Kind == retry.EventRetry && x.resp != nil {
-		if x.flight == nil && x.resp.Uncompressed {
-			_ = x.resp.Body.Close() // Close cannot end a read that waits for gzip's first bytes
-		} else {
-			discard(x.resp.Body)
-		}
-		x.resp = nil
-	}
-	if x.policy.Observer != nil {
-		x.policy.Observer(ctx, e)
-	}
+	x.resp = nil
 }

@@ -2,9 +2,11 @@ package retryhttp
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // handOver returns the latest response, prepared for the caller. stop is the
@@ -26,12 +28,20 @@ func (x *exchange) handOver(stop error) *http.Response {
 			resp.Request.GetBody = x.req.GetBody
 		}
 	}
-	v.attach(resp, x.req)
-	if f == nil {
-		return resp
+	if f != nil {
+		x.watchBody(resp, failed)
+		x.flight = nil
 	}
+	if failed {
+		v.attach(resp, x.req)
+	}
+	return resp
+}
 
-	f.body.unsafe = x.unsafeAfresh()
+// watchBody gives the body of a flight's response what it needs of the exchange.
+func (x *exchange) watchBody(resp *http.Response, failed bool) {
+	body := &x.flight.body
+	body.unsafe = x.unsafeAfresh()
 	switch {
 	case x.upload == nil:
 	case repeatsElsewhere(resp.StatusCode):
@@ -39,14 +49,33 @@ func (x *exchange) handOver(stop error) *http.Response {
 	default:
 		x.upload.end()
 		if failed {
-			f.body.upload = x.upload
+			body.upload = x.upload
 		}
 	}
 	x.upload = nil
-	if x.t.Resume && stop == nil {
+	if x.settle != nil && x.t.Resume {
 		x.makeResumable(resp)
 	}
-	return resp
+	if x.settle != nil {
+		resp.Body = &provisionalBody{ReadCloser: resp.Body, settle: x.settle}
+	}
+}
+
+// handOverError returns the policy's error, prepared for a caller who gets no response.
+func (x *exchange) handOverError(err error) error {
+	if ended := x.req.Context().Err(); x.resp != nil && !errtree.Is(err, ended) {
+		err = fmt.Errorf("%w after %w", ended, err)
+	}
+	if x.unsafeAfresh() {
+		err = unsafeToRepeat(err)
+	}
+	if x.started && x.upload != nil {
+		if !x.upload.abandon() {
+			err = retry.Permanent(err) // that Read would take bytes from the next try
+		}
+		x.upload = nil
+	}
+	return err
 }
 
 func (x *exchange) verdict(resp *http.Response, stop error) verdict {
@@ -64,8 +93,16 @@ func (x *exchange) verdict(resp *http.Response, stop error) verdict {
 
 // release closes what the caller has not been handed. It also runs after a panic.
 func (x *exchange) release() {
+	x.call.Release()
+	if x.policy != &x.t.Policy {
+		*x.policy = retry.Policy{}
+		policies.Put(x.policy)
+	}
 	if x.resp != nil {
 		_ = x.resp.Body.Close()
+	}
+	if x.flight != nil {
+		x.flight.body.ctx.Release()
 	}
 	switch {
 	case x.req == nil:

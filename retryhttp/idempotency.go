@@ -2,13 +2,10 @@ package retryhttp
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
-	"sync/atomic"
 
 	"github.com/robustretry/retry/internal/response"
 )
@@ -26,13 +23,13 @@ type safety struct {
 	afterWrite bool // and that write may have been applied
 }
 
-// assess returns the request to send, with a key if it is to get one, and what is
-// known about its safety before any attempt.
-func (t *Transport) assess(req *http.Request) (*http.Request, safety) {
+// assess sets s to what is known before any attempt. It returns the request to send,
+// with a key if it is to get one.
+func (s *safety) assess(t *Transport, req *http.Request) *http.Request {
 	if judgedContextOf(req) != nil { // an earlier response's Request, whose verdict is not this one's
 		req = req.WithContext(req.Context())
 	}
-	s := safety{write: !idempotentMethod(req.Method)}
+	s.write = !idempotentMethod(req.Method)
 	var key string
 	for from := req.Response; from != nil; from = from.Request.Response {
 		v := verdictOn(from)
@@ -58,25 +55,21 @@ func (t *Transport) assess(req *http.Request) (*http.Request, safety) {
 	} else {
 		s.idempotent = !s.write || hasKey(req)
 	}
-	return req, s
+	return req
 }
 
 // needsProof reports whether it matters if an attempt left.
 func (s *safety) needsProof() bool { return s.write || !s.idempotent }
 
-// noteError records an attempt that got no response.
-func (s *safety) noteError(err error, proof *delivery) {
-	s.delivered = s.delivered || !proof.neverLeft() && !isUnprocessed(err)
-	s.refused = false
-}
+// noteError records an attempt that got no response. unsent says that it certainly had no effect.
+func (s *safety) noteError(unsent bool) { s.delivered, s.refused = s.delivered || !unsent, false }
 
-// noteResponse records an attempt's response. wanted says that it is one to retry,
-// and notApplied is the user's word that it proves nothing was applied.
-func (s *safety) noteResponse(resp *http.Response, wanted, notApplied bool) {
+// noteResponse records an attempt's response.
+func (s *safety) noteResponse(resp *http.Response, j judgement) {
 	code := resp.StatusCode
 	clientError := http.StatusBadRequest <= code && code < http.StatusInternalServerError
-	final := clientError && !wanted && !RetryableStatus(code) && !response.Retryable(code, resp.Header)
-	s.refused = notApplied || final || repeatsElsewhere(code)
+	final := clientError && !j.wanted && !RetryableStatus(code) && !response.Retryable(code, resp.Header)
+	s.refused = j.notApplied || final || repeatsElsewhere(code)
 	s.delivered = s.delivered || !s.refused
 }
 
@@ -150,30 +143,3 @@ func newKey() string {
 	u[6], u[8] = u[6]&0x0f|0x40, u[8]&0x3f|0x80 // a version 4 UUID
 	return fmt.Sprintf(`"%x-%x-%x-%x-%x"`, u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 }
-
-// A delivery tracks whether an attempt can have left.
-//
-// A dial error is no proof that it did not: net/http may have delivered the
-// request on one connection and then failed to dial another for a replay of its
-// own. Nor does WroteRequest help, which fires even when no byte left.
-type delivery struct {
-	sought      atomic.Bool
-	connections atomic.Int32
-}
-
-func watchDelivery(ctx context.Context) (context.Context, *delivery) {
-	d := new(delivery)
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { d.sought.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { d.connections.Add(1) },
-	}), d
-}
-
-// neverLeft needs GetConn to have fired, as proof that the transport traces at all.
-func (d *delivery) neverLeft() bool {
-	return d != nil && d.sought.Load() && d.connections.Load() == 0
-}
-
-// replayed reports whether net/http sent the request again by itself, so that the
-// response says nothing about the first time.
-func (d *delivery) replayed() bool { return d != nil && d.connections.Load() > 1 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/response"
 )
@@ -63,23 +64,30 @@ func encodingOf(resp *http.Response) string {
 	return cmp.Or(strings.ToLower(headerText(resp.Header, "Content-Encoding")), identity)
 }
 
+// A failedResponse is an answer to a later request that the policy is to see as a failure.
+type failedResponse struct {
+	error
+	retryIf retry.Classifier
+}
+
 // fetch asks for the rest of the download, and checks that the answer belongs to it.
-func (p *part) fetch() error {
+func (p *parts) fetch() error {
 	if p.overlaps {
 		return p.fetchFrom(p.tailStart())
 	}
 	return p.fetchFrom(p.offset)
 }
 
-func (p *part) fetchFrom(from int64) error {
+func (p *parts) fetchFrom(from int64) error {
 	resp, err := p.ask(from)
 	if err != nil {
 		return err
 	}
 	span, ok := spanOf(resp)
-	if !ok && (p.transport.wantsStatus(resp) || stoppedByServer(resp)) {
+	if !ok && p.transport.judge(p.rules, resp, false).failed {
+		failure := &failedResponse{errorOf(resp), responseClassifier(resp)}
 		discard(withoutVerdict(resp.Body))
-		return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
+		return failure
 	}
 	p.overlaps = p.overlaps || span.Total < 0 || !lengthConfirms(resp, span)
 	if fault := p.check(resp, from); fault != "" {
@@ -103,7 +111,7 @@ func (p *part) fetchFrom(from int64) error {
 
 // safeStart returns from if resp, which answers a request that started there, shows
 // where its bytes belong. Otherwise it returns the earlier start to ask for.
-func (p *part) safeStart(resp *http.Response, span response.Span, from int64) int64 {
+func (p *parts) safeStart(resp *http.Response, span response.Span, from int64) int64 {
 	switch {
 	case !hasRange(resp) && (span.Total < 0 || p.span.Total < 0):
 		return 0 // it may hold the file or only the range, which from 0 are the same
@@ -114,7 +122,7 @@ func (p *part) safeStart(resp *http.Response, span response.Span, from int64) in
 }
 
 // ask sends one request for the download's bytes, starting at from.
-func (p *part) ask(from int64) (*http.Response, error) {
+func (p *parts) ask(from int64) (*http.Response, error) {
 	last := ""
 	if p.span.End != p.span.Total {
 		last = fmt.Sprint(p.span.End - 1) // the caller asked for a range of its own
@@ -130,7 +138,7 @@ func (p *part) ask(from int64) (*http.Response, error) {
 
 // noteTimeout has the user's Transport retire a connection that may have gone
 // silent. Its next request does that, whether or not it is ours; see suspects.
-func (p *part) noteTimeout(err error) {
+func (p *parts) noteTimeout(err error) {
 	if !p.retiring && errtree.Any(err, errtree.TimedOut) {
 		p.transport.addSuspect(p.req)
 	}
@@ -138,7 +146,7 @@ func (p *part) noteTimeout(err error) {
 
 // check returns the reason why the answer to a request for the bytes that start at
 // from must not be used, or "".
-func (p *part) check(resp *http.Response, from int64) (fault string) {
+func (p *parts) check(resp *http.Response, from int64) (fault string) {
 	span, ok := spanOf(resp)
 	// A 206 to If-Range need not repeat Content-Encoding (RFC 9110, section 15.3.7).
 	// The lengths or the overlap still show that the bytes are the same.

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/robustretry/retry/internal/attempt"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/neterr"
 )
@@ -33,9 +34,9 @@ import (
 // another type may need GetBody to sign. So the guard also follows the attempt
 // through httptrace, and cancels it when it takes a connection for a second send.
 type resendGuard struct {
-	cancel   func() // ends the attempt
-	withheld bool   // the attempt has no GetBody, though the caller's request has
-	trusted  bool   // net/http takes the request for idempotent
+	ctx      *attempt.Context // of the send, to end it; nil if there is nothing to guard
+	withheld bool             // the attempt has no GetBody, though the caller's request has
+	trusted  bool             // net/http takes the request for idempotent
 
 	mu       sync.Mutex
 	conn     net.Conn // the latest send's
@@ -45,19 +46,21 @@ type resendGuard struct {
 	stopped  bool
 }
 
-// guardResends changes f, which has not been sent, so that it is not sent twice.
-func guardResends(f *flight, base http.RoundTripper) *resendGuard {
-	g := &resendGuard{cancel: f.ctx.cancel, trusted: trustedByNetHTTP(&f.req)}
-	if hasBody(&f.req) && f.req.GetBody != nil && mayUseHTTP2(base, &f.req) {
-		f.req.GetBody, g.withheld = nil, true
+// arm makes g guard the send of req, whose context is ctx. The trace's GotConn must call
+// gotConn, and the send must go without GetBody if g.withheld is then set.
+func (g *resendGuard) arm(ctx *attempt.Context, trace *httptrace.ClientTrace, base http.RoundTripper, req *http.Request) {
+	_, standard := base.(*http.Transport)
+	g.trusted = trustedByNetHTTP(req)
+	http2 := mayUseHTTP2(base, req)
+	if standard && !http2 && !g.trusted && req.URL != nil && req.URL.Scheme == "http" {
+		return // certainly HTTP/1, which resends such a request only if no byte left
 	}
-	f.req = *f.req.WithContext(httptrace.WithClientTrace(f.req.Context(), &httptrace.ClientTrace{
-		GotConn:              g.gotConn,
-		WroteHeaderField:     g.wroteHeader,
-		GotFirstResponseByte: func() { g.setAnswered(true) },
-		Got1xxResponse:       func(int, textproto.MIMEHeader) error { g.setAnswered(false); return nil },
-	}))
-	return g
+	g.ctx, g.withheld = ctx, http2 && hasBody(req) && req.GetBody != nil
+	trace.WroteHeaderField = g.wroteHeader
+	if !standard { // it may answer a challenge with a second send
+		trace.GotFirstResponseByte = func() { g.setAnswered(true) }
+		trace.Got1xxResponse = func(int, textproto.MIMEHeader) error { g.setAnswered(false); return nil }
+	}
 }
 
 // trustedByNetHTTP follows net/http's Request.isReplayable.
@@ -76,7 +79,7 @@ func (g *resendGuard) gotConn(got httptrace.GotConnInfo) {
 	defer g.mu.Unlock()
 	if g.stopped || g.sends > 0 && !g.allowsResend(got.Conn) {
 		g.conn, g.stopped = got.Conn, true
-		g.cancel()
+		g.ctx.Release()
 		return
 	}
 	g.conn, g.protocol, g.answered = got.Conn, 0, false
@@ -193,10 +196,10 @@ func http1Slot(base *http.Transport, req *http.Request) (slot *atomic.Uint64, ha
 	return &http1Hosts[hash%uint64(len(http1Hosts))], hash
 }
 
-// noteProtocol remembers for mayUseHTTP2 which protocol req's host speaks.
+// noteProtocol remembers for mayUseHTTP2 which protocol req's host speaks over TLS.
 func noteProtocol(base http.RoundTripper, req *http.Request, resp *http.Response) {
 	standard, ok := base.(*http.Transport)
-	if !ok || resp.TLS == nil {
+	if !ok {
 		return
 	}
 	slot, hash := http1Slot(standard, req)

@@ -3,39 +3,33 @@ package retryhttp
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"net/http"
+	"sync"
+	"sync/atomic"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/response"
 )
 
-// A download is a response's body across the requests that fetch it.
+// A download is a response's body that carries on after a cut. It drives a retry.Call of
+// its own, which begins at the first cut.
 type download struct {
-	req       *http.Request
-	policy    retry.Policy // the user's, with a Name
-	transport *Transport   // the user's
-	once      Transport    // makes one attempt, so that reopening has one count of attempts
+	parts
+	policy retry.Policy    // the user's, with a Name and no AttemptTimeout, which is for each request
+	life   context.Context // ends on Close
+	cancel context.CancelCauseFunc
+	wasCut atomic.Bool // call has begun
 
-	// What every later response must agree with:
-	version  validator
-	encoding string
-	span     response.Span
-	tail     []byte // the last bytes that the caller has had
-
-	// overlaps is set once any response lacks the lengths that confirm its range. A
-	// server that compresses each response by itself is like that: its ranges count
-	// other bytes than it sends. Every later response must then repeat the tail.
-	overlaps bool
-
-	first     *http.Response // the caller's
-	firstBody io.ReadCloser  // its own body, until that has been opened
-	cut       error          // the latest failure of a body
-	doubt     error          // a failure that was no lost connection; it stands until a new byte comes
-	retiring  bool           // the latest request retires its connection
-	retried   bool
+	readMu  sync.Mutex // held during a Read; guards the rest
+	call    retry.Call
+	reached int64 // the offset when the attempt under way began
+	failed  error // what ended that attempt, until the call has had it
+	final   error // what every further Read returns
 }
 
 // makeResumable gives resp a body that resumes, if that is safe.
@@ -46,23 +40,36 @@ func (x *exchange) makeResumable(resp *http.Response) {
 		return
 	}
 	if reason := whyNotResumable(resp, span); reason != "" {
-		cmp.Or(x.policy.Logger, slog.Default()).DebugContext(x.req.Context(), "not resumable", "name", x.name(), "reason", reason)
+		x.logger().DebugContext(x.req.Context(), "not resumable", "name", x.name(), "reason", reason)
 		return
 	}
-	d := &download{req: x.req, policy: x.policy, transport: x.t, encoding: encodingOf(resp), span: span, first: resp, firstBody: resp.Body}
-	d.version, _ = strongValidator(resp.Header)
-	d.tail, d.overlaps = make([]byte, 0, tailSize), span.Total < 0 || !lengthConfirms(resp, span)
-	d.policy.Name, d.retiring = x.name(), x.flight.req.Close
-	d.once = Transport{Base: x.t.Base, StallTimeout: x.t.StallTimeout}
-	d.once.Policy = retry.Policy{Name: d.policy.Name, MaxAttempts: 1, Logger: x.policy.Logger, AttemptTimeout: cmp.Or(x.policy.AttemptTimeout, x.t.StallTimeout)}
+	d := &download{policy: *x.policy, reached: span.Start}
+	d.policy.Name = x.name()
+	d.life, d.cancel = context.WithCancelCause(x.req.Context())
+	d.parts.start(d.life, resp, span)
+	d.req, d.transport, d.rules, d.retiring = x.req, x.t, &d.policy, x.flight.req.Close
+	d.once = Transport{Base: x.t.Base, StallTimeout: x.t.StallTimeout, Policy: oneAttempt(d.policy, x.t)}
+	d.policy.AttemptTimeout = 0
+	context.AfterFunc(d.life, func() { _ = d.parts.close() })
 
-	p := d.policy
-	p.RetryIf, p.Observer, p.AttemptTimeout = d.retryIf, d.observe, 0
-	ctx := context.WithValue(x.req.Context(), response.Earned{}, true)
-	if body, err := retry.WrapReader(d.open, p)(ctx, span.Start); err == nil { // or else the context has ended, and the body will say so
-		resp.Body = resumedBody{body}
+	settle := x.settle
+	resp.Body, x.settle = d, func(err error) error {
+		if err == nil && d.wasCut.Load() {
+			return nil // the download's own call earns in the request's place
+		}
+		return settle(err)
 	}
 }
+
+// oneAttempt returns the policy of one later request. It only times that request: the
+// download's call retries, pays and tells.
+func oneAttempt(p retry.Policy, t *Transport) retry.Policy {
+	p.MaxAttempts, p.AttemptTimeout = 1, cmp.Or(p.AttemptTimeout, t.StallTimeout)
+	p.Budget, p.Observer, p.Diagnose, p.Logger = nil, nil, nil, silent
+	return p
+}
+
+var silent = slog.New(slog.DiscardHandler)
 
 // whyNotResumable returns "" if a later response could carry on from resp.
 func whyNotResumable(resp *http.Response, span response.Span) string {
@@ -80,61 +87,98 @@ func whyNotResumable(resp *http.Response, span response.Span) string {
 	return ""
 }
 
-func (d *download) open(ctx context.Context, offset int64) (io.ReadCloser, error) {
-	p := &part{download: d, ctx: ctx, offset: offset}
-	if d.firstBody != nil {
-		p.resp, p.body, p.at, p.end = d.first, d.firstBody, offset, d.span.End
-		if !hasRange(d.first) {
-			p.end = -1 // Base knows best where a plain 200 ends
+func (d *download) Read(p []byte) (n int, _ error) {
+	d.readMu.Lock()
+	defer d.readMu.Unlock()
+	for d.final == nil && len(p) > 0 {
+		if d.failed != nil {
+			d.reopen()
+			continue
 		}
-		d.firstBody = nil
-		return p, nil
+		n, d.failed = d.parts.read(p)
+		if d.failed == io.EOF {
+			d.succeed(io.EOF)
+		}
+		if n > 0 || d.failed == nil { // the bytes go first, and any failure waits for the next Read
+			break
+		}
 	}
-	if err := p.fetch(); err != nil {
-		return nil, err
-	}
-	return p, nil
+	return n, d.final
 }
 
-func (d *download) retryIf(err error) bool {
-	if _, stopped := err.(*cannotResume); stopped {
-		return false
+// reopen gives the call the latest failure, and then makes the next attempt or ends the download.
+func (d *download) reopen() {
+	d.dropBody()
+	again, err := d.report(cmp.Or(d.life.Err(), d.failed))
+	if again {
+		d.ctx, err = d.call.Attempt()
 	}
-	if _, ok := errtree.As[*StatusError](err); ok { // fetch lets through only those to retry
-		return !retry.IsExhausted(err)
+	if err != nil {
+		d.end(errtree.NotEOF(err))
+		return
 	}
-	if d.policy.RetryIf != nil {
-		return d.policy.RetryIf(err)
-	}
-	return IsRetryable(err)
+	d.reached = d.offset
+	d.failed = d.fetch()
 }
 
-// observe keeps quiet about a body that was never cut, whose request has been
-// reported already.
-func (d *download) observe(ctx context.Context, e retry.Event) {
-	d.retried = d.retried || e.Kind == retry.EventRetry
-	if d.policy.Observer != nil && (d.retried || e.Kind == retry.EventGiveUp) {
-		d.policy.Observer(ctx, e)
+// report ends the attempt under way. The first attempt is the reading of the first response.
+func (d *download) report(failure error) (again bool, err error) {
+	if !d.wasCut.Swap(true) {
+		d.call, err = retry.Begin(d.life, &d.policy)
+		if err == nil {
+			_, err = d.call.Attempt()
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	d.call.RetryIf = errorClassifier(&d.policy)
+	switch f := failure.(type) {
+	case *cannotResume:
+		return false, refuseHere(&d.call, f.error, "the download cannot be resumed: "+f.reason)
+	case *failedResponse:
+		failure, d.call.RetryIf = f.error, f.retryIf
+	}
+	if d.offset > d.reached {
+		failure = retry.Progress(failure)
+	}
+	return d.call.Done(failure)
+}
+
+// succeed ends a download that gave the caller all that they asked for.
+func (d *download) succeed(final error) {
+	d.end(final)
+	if d.wasCut.Load() {
+		_, _ = d.call.Done(nil)
 	}
 }
 
-// cannotResume ends a download with the error that cut it.
-type cannotResume struct{ error }
+var errClosedBody = fmt.Errorf("retryhttp: the response's body is closed: %w", fs.ErrClosed)
 
-func (e *cannotResume) Unwrap() error { return e.error }
-
-func (d *download) refuse(reason string) error {
-	cut := cmp.Or(d.cut, io.ErrUnexpectedEOF)
-	logRefusal(d.req.Context(), d.policy.Logger, slog.LevelWarn, d.policy.Name, "the download cannot be resumed: "+reason, cut)
-	return &cannotResume{cut}
+func (d *download) end(final error) {
+	d.final = final
+	if context.Cause(d.life) == errClosedBody {
+		d.final = errClosedBody
+	}
+	_ = d.parts.close()
+	d.cancel(nil)
 }
 
-type resumedBody struct{ io.ReadCloser }
-
-func (b resumedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if stopped, ok := err.(*cannotResume); ok {
-		err = stopped.error
+// Close does not wait for a Read in progress, which ends the call by itself.
+func (d *download) Close() error {
+	if !d.readMu.TryLock() {
+		d.cancel(errClosedBody)
+		return d.parts.close()
 	}
-	return n, err
+	defer d.readMu.Unlock()
+	err := d.parts.close()
+	switch ended := d.life.Err(); {
+	case d.final != nil:
+	case ended != nil && d.wasCut.Load():
+		d.end(errClosedBody)
+		_, _ = d.call.Done(ended)
+	default:
+		d.succeed(errClosedBody)
+	}
+	return err
 }

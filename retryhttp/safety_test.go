@@ -139,8 +139,8 @@ func TestARefusalToRetrySaysWhy(t *testing.T) {
 		method string
 		code   int
 	}{
-		`level=INFO msg="not retrying" name=api reason="the request may have been applied`: {http.MethodPost, 503},
-		`level=WARN msg="not retrying" name=api reason="the request's body cannot be`:      {http.MethodPut, 503},
+		`level=INFO msg="not retrying" name=api reason=may_be_applied detail="the request may have been applied`: {http.MethodPost, 503},
+		`level=WARN msg="not retrying" name=api reason=used_up detail="the request's body cannot be`:             {http.MethodPut, 503},
 		"": {http.MethodPost, 404},
 	} {
 		var logs strings.Builder

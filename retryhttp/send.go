@@ -1,49 +1,139 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"hash/maphash"
+	"io"
 	"net/http"
-	"sync"
-	"sync/atomic"
+	"net/http/httptrace"
+	"strconv"
 	"time"
+
+	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/attempt"
 )
 
-// A flight is an attempt that can be interrupted. Its parts share one allocation.
+// A flight is a send that can be interrupted. Its parts share one allocation.
 type flight struct {
 	req  http.Request
-	ctx  flightContext
 	body responseBody
 }
 
-func newFlight(ctx context.Context, req *http.Request) *flight {
-	f := &flight{ctx: flightContext{parent: ctx}}
-	f.req = *req.WithContext(&f.ctx)
-	f.body.ctx = &f.ctx
-	return f
+// newFlight returns a flight within the attempt that ctx belongs to. An AttemptTimeout's
+// context can be cancelled already, and a second one on top would double the cost.
+func (x *exchange) newFlight(ctx context.Context) *flight {
+	if x.policy.AttemptTimeout > 0 {
+		timed := ctx.(*attempt.Context)
+		if !timed.Direct { // an earlier send in this attempt may be reading it
+			timed.Direct = true
+		}
+		return &flight{body: responseBody{ctx: timed}}
+	}
+	f := new(struct {
+		flight
+		ctx attempt.Context
+	})
+	f.ctx.Parent, f.ctx.Direct, f.body.ctx = ctx, true, &f.ctx
+	return &f.flight
 }
 
-// send makes the attempt. Its timeout, if any, runs until the headers arrive: a
-// deadline on the context would also kill the body.
-func (f *flight) send(base http.RoundTripper, timeout time.Duration) (resp *http.Response, err error) {
-	defer func() {
-		if resp == nil { // an error or a panic
-			f.ctx.cancel()
+// send gives the request to Base once, within the attempt that ctx belongs to. The proof is
+// nil if it does not matter whether the request left.
+func (x *exchange) send(ctx context.Context) (resp *http.Response, proof *delivery, err error) {
+	base, timeout := x.t.base(), x.policy.AttemptTimeout
+	retire, count := x.t.claimSuspect(x.req) || x.retire, retry.RemoteRetries(ctx)
+
+	// Most first attempts need nothing of a flight. net/http's own transport lets
+	// Close end a read that stalls, where any other needs a context to cancel.
+	_, standard := base.(*http.Transport)
+	changesRequest := x.started || x.needsProof() || retire || count > 0 || x.upload != nil
+	watchesBody := timeout > 0 || x.t.Resume || x.t.StallTimeout > 0 || x.redirected || x.afterWrite
+	if standard && !changesRequest && !watchesBody {
+		x.started = true
+		resp, err = roundTrip(base, x.req)
+		return resp, nil, err
+	}
+
+	f := x.newFlight(ctx)
+	ctx = f.body.ctx
+	if x.needsProof() {
+		proof = newDelivery()
+		if _, nested := base.(*Transport); !x.idempotent && !nested { // a nested one guards its own Base
+			proof.guard.arm(f.body.ctx, &proof.trace, base, x.req)
 		}
-	}()
-	if timeout == 0 {
-		return roundTrip(base, &f.req)
+		ctx = httptrace.WithClientTrace(ctx, &proof.trace)
 	}
-	timer := time.AfterFunc(timeout, f.ctx.cancel)
+	f.req = *x.req.WithContext(ctx)
+	f.req.Close = f.req.Close || retire && f.req.Header.Get("Upgrade") == ""
+	if count > 0 && count > largest(f.req.Header[countHeader]) {
+		f.req.Header = cloneWith(f.req.Header, countHeader, strconv.Itoa(count))
+	}
+	if hasBody(x.req) {
+		if err := x.supplyBody(ctx, &f.req); err != nil {
+			x.stuck = true
+			return nil, nil, err
+		}
+	}
+	guarded := proof != nil && proof.guard.ctx != nil
+	if guarded && proof.guard.withheld {
+		f.req.GetBody = nil
+	}
+	x.flight, x.started = f, true
+	resp, err = x.fly(base)
+	if err != nil && guarded {
+		err = proof.guard.explain(err)
+	}
+	if err != nil && x.upload != nil {
+		x.upload.loan.revoke()
+	}
+	return resp, proof, err
+}
+
+// fly sends x.flight. The AttemptTimeout runs until the headers arrive, and the body then
+// keeps the attempt's context.
+func (x *exchange) fly(base http.RoundTripper) (resp *http.Response, err error) {
+	f, timeout := x.flight, x.policy.AttemptTimeout
 	resp, err = roundTrip(base, &f.req)
-	if timer.Stop() || f.ctx.parent.Err() != nil {
-		return resp, err
+	if timeout > 0 && err == nil {
+		x.call.Keep() // closing the body releases the context
 	}
-	if err == nil {
-		_ = resp.Body.Close() // too late: its context has ended
+	if timeout > 0 && f.body.ctx.TimedOut() && x.req.Context().Err() == nil {
+		if err == nil {
+			_ = resp.Body.Close() // too late: its context has ended
+		}
+		return nil, timeoutError(timeout)
 	}
-	return nil, timeoutError(timeout)
+	if err != nil {
+		if timeout == 0 { // otherwise the call ends its own context
+			f.body.ctx.Release()
+		}
+		return nil, err
+	}
+	f.body.install(resp, x.t, &f.req)
+	return resp, nil
+}
+
+// supplyBody gives an attempt's copy of the request its body.
+func (x *exchange) supplyBody(ctx context.Context, req *http.Request) (err error) {
+	u := x.upload
+	if x.started {
+		x.call.Keep() // a wait for the earlier attempt's last Read is not the server's time
+		defer x.call.Rearm()
+	}
+	switch {
+	case u != nil:
+		req.Body, err = u.lend(x.req.Context())
+		if req.GetBody != nil { // net/http calls it for replays of its own
+			req.GetBody = func() (io.ReadCloser, error) { return u.getBody(ctx) }
+		}
+	case x.started:
+		req.Body, err = req.GetBody()
+	}
+	if err == nil || err == x.req.Context().Err() {
+		return err // bare, so that the policy keeps the failure before it
+	}
+	return fmt.Errorf("retryhttp: getting the request's body again: %w (after %w)", err, cmp.Or(x.failure, errNoResponse))
 }
 
 // roundTrip returns a response with a Body, or else an error. Like http.Client, it
@@ -58,6 +148,9 @@ func roundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error
 	case resp.Body == nil:
 		resp.Body = http.NoBody
 	}
+	if resp.TLS != nil {
+		noteProtocol(base, req, resp)
+	}
 	return resp, nil
 }
 
@@ -68,84 +161,3 @@ func (e timeoutError) Error() string {
 }
 func (timeoutError) Timeout() bool { return true }
 func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
-
-// A flightContext is context.WithCancel, put off until someone asks whether it is
-// done. A Base that answers without waiting, as a cache does, never pays for it.
-type flightContext struct {
-	parent context.Context
-	made   atomic.Bool // ctx and stop are set
-
-	mu        sync.Mutex
-	ctx       context.Context
-	stop      context.CancelFunc
-	cancelled bool
-}
-
-func (c *flightContext) Deadline() (time.Time, bool) { return c.parent.Deadline() }
-func (c *flightContext) Done() <-chan struct{}       { return c.real().Done() }
-func (c *flightContext) Err() error                  { return c.real().Err() }
-
-func (c *flightContext) Value(key any) any {
-	if c.made.Load() {
-		return c.ctx.Value(key) // package context finds its own contexts this way
-	}
-	return c.parent.Value(key)
-}
-
-func (c *flightContext) real() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx == nil {
-		c.ctx, c.stop = context.WithCancel(c.parent)
-		c.made.Store(true)
-		if c.cancelled {
-			c.stop()
-		}
-	}
-	return c.ctx
-}
-
-func (c *flightContext) cancel() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.cancelled = true
-	if c.stop != nil {
-		c.stop()
-	}
-}
-
-// An HTTP/2 connection that silently drops everything stays in the pool, and every
-// request on it times out. Request.Close retires the connection that a request
-// lands on, without cutting its other streams. So after a timeout the retry has
-// Close set. If there is no retry, as for a POST or a body that stalled, the next
-// request to that host has: such hosts wait here.
-//
-// A slot holds the latest host that hashed to it, which bounds the memory.
-var suspects [4096]atomic.Pointer[route]
-
-type route struct {
-	transport *Transport
-	host      string
-}
-
-var suspectSeed = maphash.MakeSeed()
-
-func (r route) slot() *atomic.Pointer[route] {
-	return &suspects[maphash.String(suspectSeed, r.host)%uint64(len(suspects))]
-}
-
-func (t *Transport) addSuspect(req *http.Request) {
-	r := route{t, req.URL.Host}
-	r.slot().Store(&r)
-}
-
-// claimSuspect reports whether req is the request that is to retire a connection.
-func (t *Transport) claimSuspect(req *http.Request) bool {
-	if req.URL == nil {
-		return false
-	}
-	r := route{t, req.URL.Host}
-	slot := r.slot()
-	held := slot.Load()
-	return held != nil && *held == r && slot.CompareAndSwap(held, nil)
-}

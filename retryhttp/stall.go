@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A stallWatch is the state of one body's StallTimeout. The zero value sets no limit.
+// A stallWatch is the state of one body's StallTimeout.
 type stallWatch struct {
 	timeout time.Duration
 	timer   *time.Timer
@@ -20,23 +20,21 @@ type stallWatch struct {
 	sent      *http.Request
 }
 
-func (w *stallWatch) begin(resp *http.Response, t *Transport, sent *http.Request) {
-	if t.StallTimeout == 0 || resp.StatusCode == http.StatusSwitchingProtocols {
-		return
-	}
-	w.timeout = t.StallTimeout
+func newStallWatch(resp *http.Response, t *Transport, sent *http.Request) *stallWatch {
+	w := &stallWatch{timeout: t.StallTimeout}
 	if len(resp.TransferEncoding) > 0 {
 		w.step = 1
 	}
 	if resp.ProtoMajor >= 2 && !sent.Close && sent.URL != nil {
 		w.transport, w.sent = t, sent
 	}
+	return w
 }
 
 func (b *responseBody) timedRead(p []byte) (n int, err error) {
-	w := &b.stall
+	w := b.stall
 	switch {
-	case w.timeout == 0:
+	case w == nil:
 		return b.ReadCloser.Read(p)
 	case w.stalled:
 		return 0, w.err()
@@ -69,7 +67,7 @@ const maxStep = 4 << 10
 // So the buffer starts at one byte, doubles while it fills at once, and starts again
 // after a wait.
 func (b *responseBody) readStep(p []byte) (int, error) {
-	w, start := &b.stall, time.Now()
+	w, start := b.stall, time.Now()
 	n, err := b.ReadCloser.Read(p[:min(len(p), w.step)])
 	if time.Since(start) > w.timeout/16 {
 		w.step = 1

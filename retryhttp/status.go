@@ -17,11 +17,6 @@ import (
 // to 524, or 529. None of them promises that the request was not applied.
 func RetryableStatus(code int) bool { return response.RetryableStatus(code) }
 
-// stoppedByServer reports whether resp has a status to retry, but asks for no retry.
-func stoppedByServer(resp *http.Response) bool {
-	return RetryableStatus(resp.StatusCode) && response.SaysStop(resp.Header)
-}
-
 // IsRetryable is [retry.IsRetryable]. For a [*StatusError] it is true if the status is a
 // [RetryableStatus], or 403 or 413 with a hint. The headers X-Should-Retry and
 // Stripe-Should-Retry override that, either way.
@@ -32,6 +27,10 @@ type StatusError struct {
 	StatusCode int
 	Header     http.Header
 	Body       []byte // the first 4 KiB
+}
+
+func statusOf(resp *http.Response) *StatusError {
+	return &StatusError{StatusCode: resp.StatusCode, Header: resp.Header}
 }
 
 // Error returns the status alone, because headers and bodies may hold secrets.

@@ -14,14 +14,12 @@ package retryhttp
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/internal/errtree"
-	"github.com/robustretry/retry/internal/response"
 )
 
 // A Transport is an [http.RoundTripper] with retries. The zero value works. It is
@@ -36,8 +34,10 @@ type Transport struct {
 	//   - AttemptTimeout runs until the response's headers arrive, and the body
 	//     then lives until it is closed.
 	//
-	// Its other functions see a response to retry as a [*StatusError] without
-	// a Body. Any other response counts as a success.
+	// Its other functions see a response as a [*StatusError] without a Body. Diagnose
+	// is asked about each status of 400 or more. Its Kind says whether that is one to
+	// retry, unless RetryStatus is set, and its NotApplied lets any method be repeated.
+	// A status of 400 or more that is not one to retry is an answer (see [retry.Call.Answer]).
 	Policy retry.Policy
 
 	// RetryStatus picks the responses to retry. It must leave the body unread.
@@ -103,69 +103,33 @@ func NewClient(p retry.Policy) *http.Client {
 // If a request may have been applied and sending it afresh would not be safe,
 // the error is [retry.Permanent], so that no policy further out repeats it.
 // The same goes for an error from reading its response, and from [Check].
+// If the request was retried, an error from reading its response is exhausted
+// (see [retry.IsExhausted]).
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := exchange{t: t, policy: t.Policy, req: req}
+	x := exchange{t: t, policy: &t.Policy, req: req}
 	defer x.release()
 	if t.PolicyFor != nil {
-		x.policy = t.PolicyFor(req)
+		x.policy = policies.Get().(*retry.Policy)
+		*x.policy = t.PolicyFor(req)
 	}
-	x.req, x.safety = t.assess(req)
+	if t.StallTimeout < 0 {
+		return nil, fmt.Errorf("retryhttp: StallTimeout is %v, want 0 or more", t.StallTimeout)
+	}
+	x.req = x.assess(t, req)
 	x.upload = newUpload(req)
-
-	// Fast path: when nothing times or watches the call, the first attempt is made
-	// here. If it succeeds, x stays on the stack and no closure or name is made.
-	p, ctx := &x.policy, req.Context()
-	if p.Observer == nil && p.MaxElapsed == 0 && p.ResetAfter == 0 && ctx.Err() == nil && p.Validate() == nil && t.StallTimeout >= 0 {
-		if x.attempt(ctx) == nil {
-			p.Budget.Deposit()
-			return x.handOver(nil), nil
-		}
-		x.unjudged = true
+	stop := x.run()
+	if stop == nil || x.resp != nil && req.Context().Err() == nil {
+		return x.handOver(stop), nil
 	}
-	moved := x
-	x = exchange{} // moved now owns what there is to release
-	return moved.run(ctx)
+	return nil, x.handOverError(stop)
 }
 
-// run makes the attempts under the policy, and returns what RoundTrip does.
-func (x *exchange) run(ctx context.Context) (*http.Response, error) {
-	defer x.release()
-	if x.t.StallTimeout < 0 {
-		return nil, fmt.Errorf("retryhttp: StallTimeout is %v, want 0 or more", x.t.StallTimeout)
-	}
-	p := x.policy
-	p.RetryIf, p.Observer, p.Name = x.retryIf, x.observe, x.name()
-	p.AttemptTimeout = min(p.AttemptTimeout, 0) // a flight times itself; a negative value stays, to be refused
-	err := retry.DoVoid(begun{ctx, x}, p, x.attempt)
-	if err == nil || x.resp != nil && ctx.Err() == nil {
-		return x.handOver(err), nil
-	}
-	if x.resp != nil && !errtree.Is(err, ctx.Err()) {
-		err = fmt.Errorf("%w after %w", ctx.Err(), err)
-	}
-	if x.unsafeAfresh() {
-		err = unsafeToRepeat(err)
-	}
-	if x.started && x.upload != nil {
-		if !x.upload.abandon() {
-			err = retry.Permanent(err) // that Read would take bytes from the next try
-		}
-		x.upload = nil
-	}
-	return nil, err
-}
+// A retry.Call points to its policy, so one from PolicyFor would otherwise cost an allocation.
+var policies = sync.Pool{New: func() any { return new(retry.Policy) }}
 
 // CloseIdleConnections calls that method of Base, if it has one.
 func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.Base}).CloseIdleConnections()
-}
-
-// wantsStatus reports whether resp is one to retry, if a retry is safe.
-func (t *Transport) wantsStatus(resp *http.Response) bool {
-	if t.RetryStatus != nil {
-		return t.RetryStatus(resp)
-	}
-	return response.Retryable(resp.StatusCode, resp.Header)
 }
 
 func (t *Transport) base() http.RoundTripper {

@@ -122,16 +122,25 @@ func TestCancellingLeavesNoResponseOpen(t *testing.T) {
 		if when == "last attempt" {
 			transport.Policy.MaxAttempts = 1
 		}
-		transport.Policy.Observer = func(_ context.Context, e retry.Event) {
-			if cancel(); e.Kind == retry.EventRetry {
-				equal(t, "closes before the wait", body.closed.Load(), 1)
-			}
-		}
+		transport.Policy.Observer = func(context.Context, retry.Event) { cancel() }
 		_, err := transport.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 		matches(t, err, context.Canceled)
 		equal(t, when+": the status is kept", retry.As[*retryhttp.StatusError]()(err), true)
 		equal(t, when+": closes", body.closed.Load(), 1)
 	}
+}
+
+func TestAResponseIsClosedBeforeTheWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body := &trackedBody{Reader: strings.NewReader("busy")}
+		transport := &retryhttp.Transport{Policy: retry.Policy{MaxAttempts: 2, Logger: silent}, Base: baseFunc(func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: body}, nil
+		})}
+		go transport.RoundTrip(httptest.NewRequest(http.MethodGet, "/", nil)) //nolint:errcheck // only its wait matters
+		synctest.Wait()
+		equal(t, "closes", body.closed.Load(), 1)
+		time.Sleep(time.Minute)
+	})
 }
 
 func TestDiscardedResponsesKeepTheirConnection(t *testing.T) {
@@ -247,9 +256,21 @@ func TestAFirstTrySuccessAllocatesLittle(t *testing.T) {
 	allocs := func(rt http.RoundTripper) float64 {
 		return testing.AllocsPerRun(100, func() { _ = must(rt.RoundTrip(req)).Body.Close() })
 	}
-	for timeout, limit := range map[time.Duration]float64{0: 2, time.Minute: 4} {
-		if added := allocs(&retryhttp.Transport{Base: base, Policy: retry.Policy{AttemptTimeout: timeout}}) - allocs(base); added > limit {
-			t.Errorf("with a timeout of %v it adds %v allocations, want at most %v", timeout, added, limit)
+	standard := new(http.Transport)
+	standard.RegisterProtocol("http", base)
+	perHost := retryhttp.PerHost(retry.Recommended)
+	for name, c := range map[string]struct {
+		transport *retryhttp.Transport
+		limit     float64
+	}{
+		"net/http's Base":     {&retryhttp.Transport{Base: standard}, 0},
+		"and an observer":     {&retryhttp.Transport{Base: standard, Policy: retry.Policy{Name: "api", Observer: func(context.Context, retry.Event) {}}}, 0},
+		"and PerHost":         {&retryhttp.Transport{Base: standard, PolicyFor: perHost}, 0},
+		"another Base":        {&retryhttp.Transport{Base: base}, 1},
+		"with AttemptTimeout": {&retryhttp.Transport{Base: base, Policy: retry.Policy{AttemptTimeout: time.Minute}}, 2},
+	} {
+		if added := allocs(c.transport) - allocs(c.transport.Base); added > c.limit {
+			t.Errorf("%s: it adds %v allocations, want at most %v", name, added, c.limit)
 		}
 	}
 }

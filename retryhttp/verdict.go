@@ -3,12 +3,14 @@ package retryhttp
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"reflect"
 	"strings"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/neterr"
 )
 
 // A verdict is what a Transport made of a response that it returned with a nil
@@ -31,9 +33,21 @@ func (v verdict) err(status *StatusError) error {
 		err = &gaveUp
 	}
 	if v.permanent {
-		return retry.Permanent(err)
+		return retry.Permanent(appliedError{err})
 	}
 	return err
+}
+
+// An appliedError is the failure of a request that may have been applied.
+type appliedError struct{ error }
+
+func (e appliedError) Unwrap() error    { return e.error }
+func (appliedError) MayBeApplied() bool { return true }
+
+// unsafeToRepeat marks err as permanent, and says so in words too, because the
+// words are all that outlasts an http.Client's Timeout.
+func unsafeToRepeat(err error) error {
+	return retry.Permanent(appliedError{fmt.Errorf("%w (%s)", err, neterr.MayBeApplied)})
 }
 
 // attach puts v in resp's Request and in its Body, so that it outlasts a RoundTripper

@@ -20,6 +20,11 @@ type Context struct {
 	// take those back.
 	Announce bool
 
+	// Direct lets package context attach a derived context straight to c, which saves five
+	// allocations. The price is that the derived one's Err is Canceled after a timeout. It is
+	// for an adapter that names the timeout itself, and that calls Start only after Stop.
+	Direct bool
+
 	mu       sync.Mutex
 	timedOut bool
 	due      time.Time // zero while the timer is stopped
@@ -41,8 +46,13 @@ func (c *Context) Start(timeout time.Duration) {
 func (c *Context) Stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.timer != nil {
+		c.timer.Stop() // first, so that update sees the time up if the timer has fired
+	}
 	c.update()
-	c.disarm()
+	if c.err == nil {
+		c.due = time.Time{}
+	}
 }
 
 // TimedOut reports whether the timer has ended c.
@@ -90,9 +100,19 @@ func (c *Context) Err() error {
 	return c.err
 }
 
-// Value skips inner. If package context found that, a context derived from c would copy
-// its error, which is Canceled after a timeout. This way it uses AfterFunc and asks Err.
-func (c *Context) Value(key any) any { return c.Parent.Value(key) }
+// Value skips inner, unless c is Direct. If package context finds inner, a context derived
+// from c copies its error. Otherwise it uses AfterFunc and asks Err.
+func (c *Context) Value(key any) any {
+	holder := c.Parent
+	if c.Direct {
+		c.mu.Lock()
+		if c.inner != nil {
+			holder = c.inner
+		}
+		c.mu.Unlock()
+	}
+	return holder.Value(key)
+}
 
 func (c *Context) started() context.Context {
 	c.mu.Lock()
@@ -135,18 +155,11 @@ func (c *Context) end(err error) {
 func (c *Context) arm() {
 	switch {
 	case c.inner == nil || c.due.IsZero() || c.err != nil:
+	case c.timer == nil && c.Direct:
+		c.timer = time.AfterFunc(time.Until(c.due), c.cancel)
 	case c.timer == nil:
 		c.timer = time.AfterFunc(time.Until(c.due), func() { _ = c.Err() })
 	default:
 		c.timer.Reset(time.Until(c.due))
-	}
-}
-
-func (c *Context) disarm() {
-	if c.err == nil {
-		c.due = time.Time{}
-	}
-	if c.timer != nil {
-		c.timer.Stop()
 	}
 }

@@ -2,10 +2,7 @@
 // import net/http, which would add 2 MB to a program that needs only package retry.
 package response
 
-import (
-	"errors"
-	"strings"
-)
+import "strings"
 
 // A Header is an http.Header.
 type Header = map[string][]string
@@ -70,11 +67,3 @@ func get(h Header, name string) string {
 	}
 	return ""
 }
-
-// ErrAnswer is what retryhttp's attempt returns for an answer such as 404. The
-// call ends as a success, but a budget earns only what an answer does.
-var ErrAnswer = errors.New("the server has answered")
-
-// Earned is a context key. retryhttp sets it for a body that resumes, whose request
-// has already earned from the budget.
-type Earned struct{}
