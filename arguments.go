@@ -10,8 +10,8 @@ import (
 )
 
 // loopWith is loop for a function whose argument may hold a stream. Each retry gets what
-// the first attempt got, or else there is no retry.
-func loopWith[A, T any](c *Call, g *guard[A], f func(context.Context, A) (T, error), v T) (T, error) {
+// the first attempt got, or else there is no retry. way is nil outside a Failover.
+func loopWith[A, T any](c *Call, g *guard[A], way *route, f func(context.Context, A) (T, error), v T, err error) (T, error) {
 	inUse := false // by the result
 	defer func() {
 		c.Release()
@@ -19,16 +19,19 @@ func loopWith[A, T any](c *Call, g *guard[A], f func(context.Context, A) (T, err
 			g.marked.Close()
 		}
 	}()
-	for {
-		ctx, err := c.Attempt()
-		if err != nil {
-			return v, err
+	for again := true; again; {
+		if c.state != attempting {
+			var ctx context.Context
+			ctx, err = c.Attempt()
+			if err != nil {
+				break
+			}
+			a, cause := g.argument(c.retried)
+			if cause != nil { // something happened to it during the wait
+				return v, c.Refuse(c.err, Refusal{Detail: cause.Error()})
+			}
+			v, err = f(ctx, a)
 		}
-		a, cause := g.argument(c.retried)
-		if cause != nil { // something happened to it during the wait
-			return v, c.Refuse(c.err, Refusal{Detail: cause.Error()})
-		}
-		v, err = f(ctx, a)
 		if err == nil && c.retried {
 			err = unsettled(g.marked.Settle())
 		}
@@ -36,10 +39,13 @@ func loopWith[A, T any](c *Call, g *guard[A], f func(context.Context, A) (T, err
 			inUse = true
 			c.keep()
 		}
-		if again, err := c.done(err, g.refusal); !again {
-			return v, err
+		if way != nil {
+			again, err = way.done(c, err, g.refusal)
+		} else {
+			again, err = c.done(err, g.refusal)
 		}
 	}
+	return v, err
 }
 
 // A guard looks after the argument of one call.

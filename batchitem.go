@@ -54,7 +54,7 @@ func (b *batch[A, T]) failureOf(i int, whole *failure) *failure {
 		return whole
 	}
 	own := b.diagnose(result.Err)
-	if errtree.Is(whole.err, result.Err) && !whole.Has(meaning.Permanent) {
+	if errtree.Is(whole.err, result.Err) && !whole.Has(permanent) {
 		// An error that holds the item's own, as a join of all the failures does, says
 		// nothing more about the item, apart from its hint.
 		own.AtLeast(b.retrier.hint(whole))

@@ -110,6 +110,8 @@ func (c Classifier) accepts(f *failure) bool {
 // hint returns the least wait after f.
 func (p *Policy) hint(f *failure) time.Duration {
 	switch {
+	case f.course >= afterWait:
+		return f.Hint
 	case p.RetryAfter == nil:
 		return f.MarkedHint
 	case funcname.Entry(p.RetryAfter) == hintInCode:
@@ -121,6 +123,9 @@ func (p *Policy) hint(f *failure) time.Duration {
 	return f.MarkedHint
 }
 
+// permanent is either kind of mark from Permanent.
+const permanent = meaning.Permanent | meaning.StopMark
+
 // factsOf returns what holds for err.
 func factsOf(err error) meaning.Facts {
 	var f failure
@@ -130,7 +135,7 @@ func factsOf(err error) meaning.Facts {
 
 // IsPermanent reports whether err holds the mark of [Permanent], so that no
 // policy will retry it.
-func IsPermanent(err error) bool { return factsOf(err)&meaning.Permanent != 0 }
+func IsPermanent(err error) bool { return factsOf(err)&permanent != 0 }
 
 // IsExhausted reports whether a policy has already given up on err, so that a
 // policy around it should not try again.

@@ -85,8 +85,20 @@ type failure struct {
 	err error
 	meaning.Meaning
 	usersVeto string // if Policy.Diagnose gave a word that is not ours
-	taught    bool   // Policy.Diagnose knew the error
+	taught    bool   // the policy has changed the meaning, so a classifier cannot read it afresh
+	course    course
 }
+
+// A course is what a Failover has found about the attempt that would follow a failure.
+type course uint8
+
+const (
+	undecided course = iota // there is no Failover
+	refused                 // there is to be none
+	afterWait               // it waits for the backoff and for Hint, which is its own function's
+	atOnce
+	atOnceAndFree // and costs no token
+)
 
 // read sets f to err and its meaning.
 func (f *failure) read(err error) {
@@ -136,6 +148,22 @@ func (p *Policy) diagnose(f *failure, err error) {
 	if p.Diagnose != nil {
 		f.learn(p.Diagnose, err)
 	}
+	if p.Persistent {
+		f.outlast()
+	}
+}
+
+// outlast lifts the vetoes that would let others end a persistent call.
+func (f *failure) outlast() {
+	const lifted = meaning.Exhausted | meaning.ClientRetried | meaning.ServerStop | meaning.StopMark | meaning.MatchesStop | meaning.SaysStop
+	if f.Kind == meaning.Unknown && f.err == io.EOF {
+		f.Kind, f.Facts, f.taught = meaning.Transient, f.Facts|meaning.Connection, true // a hang-up
+	}
+	if f.Kind == meaning.Unknown && f.Has(meaning.MatchesStop) {
+		f.Kind = meaning.Transient // a server says stop only of a failure that may pass
+	}
+	f.taught = f.taught || f.Has(lifted)
+	f.Facts &^= lifted
 }
 
 // learn lets the fields that the user's function sets override what f has found.

@@ -26,6 +26,11 @@
 // and [WrapBatch] sends again only the items that failed. Work of your own can say
 // that it got somewhere with [Progress].
 //
+// # Outlasting an outage
+//
+// [Forever] is the policy for a consumer or a watch that must not end. [Failover] moves
+// to a standby, and remembers which functions are well.
+//
 // # Which errors are retried
 //
 // [Diagnose] says what a failure is, and [IsRetryable] accepts the kinds that may pass.

@@ -147,10 +147,7 @@ func retryWithAfter[A, T any](ctx context.Context, r *retrier, f func(context.Co
 	r.begin(ctx, &c)
 	c.state = attempting
 	g := guard[A]{given: a}
-	if again, err := c.done(err, g.refusal); !again {
-		return v, err
-	}
-	return loopWith(&c, &g, f, v)
+	return loopWith(&c, &g, nil, f, v, err)
 }
 
 // runWith is run for a function with an argument.
@@ -167,7 +164,7 @@ func runWith[A, T any](ctx context.Context, r *retrier, f func(context.Context, 
 	if r.arguments == replay.Marking {
 		g.mark()
 	}
-	return loopWith(&c, &g, f, v)
+	return loopWith(&c, &g, nil, f, v, nil)
 }
 
 // do is Do for a function whose code is at entry.

@@ -210,13 +210,15 @@ func TestResetAfterStartsAfresh(t *testing.T) {
 	})
 }
 
+// heap returns the bytes that are in use.
+func heap() int64 {
+	runtime.GC()
+	var m runtime.MemStats
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
+
 func TestMemoryIsFlat(t *testing.T) {
-	heap := func() int64 {
-		runtime.GC()
-		var m runtime.MemStats
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
 	p := instant()
 	p.MaxAttempts = 1_000_000
 	before, growth := heap(), int64(0)

@@ -88,7 +88,9 @@ func (p *Policy) rejects(f *failure, s *situation) (reason error) {
 	switch {
 	case f.Has(meaning.ServerStop) && !p.keepsItsError(f):
 		return ErrServerStop
-	case f.Has(meaning.ServerStop | meaning.Permanent), p.maxAttempts() == 1, !s.retryIf.accepts(f):
+	case f.Has(meaning.ServerStop | meaning.Permanent), p.maxAttempts() == 1:
+		return errNotRetried
+	case f.course == refused, f.course == undecided && !s.retryIf.accepts(f):
 		return errNotRetried
 	}
 	return s.ended
@@ -114,11 +116,16 @@ func (p *Policy) schedule(f *failure, s *situation) (wait time.Duration, reason 
 	}
 
 	hint := p.hint(f)
-	if hint > 0 && hint > p.maxRetryAfter() {
+	overlong := hint > 0 && hint > p.maxRetryAfter()
+	var least time.Duration
+	switch {
+	case overlong && !p.Persistent:
 		return 0, ErrRetryAfter
+	case overlong:
+		least, wait = p.maxRetryAfter(), p.maxRetryAfter()
+	case f.course < atOnce:
+		least, wait = p.waits(s.attempt+min(s.extraSteps, Unlimited-s.attempt), s.lastWait, hint)
 	}
-
-	least, wait := p.waits(s.attempt+min(s.extraSteps, Unlimited-s.attempt), s.lastWait, hint)
 	if reason := p.tooLate(s.elapsed, s.remaining, least); reason != nil {
 		return 0, reason
 	}
@@ -127,13 +134,24 @@ func (p *Policy) schedule(f *failure, s *situation) (wait time.Duration, reason 
 	}
 
 	// The budget comes last, so that it pays only for retries that are due.
-	if !f.Has(meaning.Progress) && !p.Budget.allowsRetry() {
+	if f.costsToken() && !p.Budget.allowsRetry() {
 		if p.Budget.adapts() {
-			return min(wait, p.maxDelay()), ErrBudget
+			return min(p.hold(f, s, wait), p.maxDelay()), ErrBudget
 		}
 		return 0, ErrBudget
 	}
 	return wait, nil
+}
+
+func (f *failure) costsToken() bool { return !f.Has(meaning.Progress) && f.course != atOnceAndFree }
+
+// hold returns how long to keep a call that an adaptive budget has refused: as long as a
+// retry would have waited, even where this one would have gone at once.
+func (p *Policy) hold(f *failure, s *situation, wait time.Duration) time.Duration {
+	if f.course == atOnce {
+		_, wait = p.waits(s.attempt, s.lastWait, 0)
+	}
+	return wait
 }
 
 // tooLate returns the time limit that a wait would break, or nil.

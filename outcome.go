@@ -67,7 +67,7 @@ func (c *Call) fail(f *failure, unsafe func() *Refusal) (again bool, _ error) {
 		}
 		s.ended = whyEnded(c.ctx)
 	}
-	c.err, c.remote = f.err, f.Has(meaning.ServerStop) || f.Remote() && !restarted
+	c.err, c.remote = f.err, f.Has(meaning.ServerStop) || f.Remote() && !restarted && !c.p.Persistent
 	s.callerRetrying = c.remote && callerRetrying(c.ctx, c.p.Budget)
 
 	reason := c.p.rejects(f, &s)
@@ -83,7 +83,7 @@ func (c *Call) fail(f *failure, unsafe func() *Refusal) (again bool, _ error) {
 	if reason != nil {
 		return false, c.stop(f, reason)
 	}
-	if !f.Has(meaning.Progress) {
+	if f.costsToken() {
 		c.earning, c.unrepaid = earningAfter(f), increment(c.unrepaid)
 	}
 	c.state = retrying

@@ -109,6 +109,12 @@ type Policy struct {
 	// the call. Zero means 1m, or MaxDelay if that is longer.
 	MaxRetryAfter time.Duration
 
+	// Persistent is for a loop that must outlast any outage, such as a consumer's. RetryIf
+	// then sees a failure without three vetoes: exhausted, server_stop and client_retried.
+	// A bare [io.EOF] counts as a hang-up, and a hint over MaxRetryAfter is cut to that.
+	// The policy takes no part in the signals across services (see [Serving]).
+	Persistent bool
+
 	// Budget limits the retries of all the calls that share it. Nil means
 	// no limit.
 	Budget *Budget
@@ -138,6 +144,20 @@ func Recommended() Policy {
 		Jitter:     FullJitter,
 		Budget:     NewAdaptiveBudget(defaultBurst),
 	}
+}
+
+// Forever returns the policy for a consumer, a watch or a wait at start-up. It is
+// [Recommended], but [Policy.Persistent], with [Unlimited] attempts and no budget. Its waits
+// grow to 30 s, or to an hour if a hint says so, and start afresh after an attempt that
+// lasted a minute.
+//
+// It still ends on a [Permanent] error, an answer such as 401, an unknown error, and the
+// end of its context.
+func Forever() Policy {
+	p := Recommended()
+	p.MaxAttempts, p.Budget, p.Persistent = Unlimited, nil, true
+	p.MaxDelay, p.ResetAfter, p.MaxRetryAfter = 30*time.Second, time.Minute, time.Hour
+	return p
 }
 
 // Validate returns nil if p can be used. Otherwise its error names every bad

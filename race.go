@@ -77,7 +77,7 @@ func (h *hedger[T]) run(ctx context.Context, f Func[T]) (zero T, _ error) {
 				return o.value, nil
 			}
 			failed++
-			if last := r.read(o.err); last.Has(meaning.Permanent) || failed == r.started {
+			if last := r.read(o.err); last.Has(permanent) || failed == r.started {
 				return o.value, r.fail(last, o.earning())
 			}
 		}
@@ -153,7 +153,7 @@ func (r *race[T]) succeed(winner outcome[T]) {
 // fail ends the call with its last failure, and returns the caller's error.
 func (r *race[T]) fail(f *failure, e earning) error {
 	alive := r.caller.Err() == nil
-	if r.stop != nil && alive && !f.Has(meaning.Permanent) {
+	if r.stop != nil && alive && !f.Has(permanent) {
 		f = r.stop // or a policy further out would retry
 	}
 	tellCaller(r.caller, signals.Facts{ServerStop: r.stop != nil})
@@ -161,7 +161,7 @@ func (r *race[T]) fail(f *failure, e earning) error {
 		r.Budget.answered(e)
 	}
 	err := f.err
-	if !f.Has(meaning.Permanent) && f.Hint < r.hint {
+	if !f.Has(permanent) && f.Hint < r.hint {
 		err = After(err, r.hint)
 	}
 	reason := cmp.Or(f.veto(), Kind(f.Kind).String())

@@ -68,6 +68,10 @@ func (w *walk) readOther(err error, path errtree.Path, chain *meaning.Chain) (in
 
 	branches, inner := errtree.Unwrap(err)
 	chain.AddForeign(err, inner == nil && len(branches) == 0, path.Shallow())
+	if mark, ok := inner.(*permanentError); ok && chain.Has(meaning.MatchesStop) && carriesStop(err, mark) {
+		chain.Facts |= meaning.StopMark
+		return mark.err
+	}
 	if len(branches) > 0 {
 		w.readJoin(branches, path, chain)
 	}
@@ -110,4 +114,10 @@ func readGiveUp(e *Error, chain *meaning.Chain) {
 	if e.Attempts > 1 || !canceled && !errtree.Is(e.Reason, context.DeadlineExceeded) {
 		chain.Facts |= meaning.Exhausted
 	}
+}
+
+// carriesStop reports whether err is a server's stop that wraps mark so that every policy obeys
+// it. A mark that someone has put around a stop is not that.
+func carriesStop(err error, mark *permanentError) bool {
+	return mark.veto == 0 && errtree.Is(err, ErrServerStop) && !errtree.Is(mark, ErrServerStop)
 }

@@ -58,6 +58,7 @@ const (
 	Canceled              // it matches context.Canceled
 	SaysStop              // a header asks for no retry, which matters only if the kind is retried
 	MatchesStop           // it matches retry.ErrServerStop
+	StopMark              // it is marked Permanent only to carry a server's stop, as retrygrpc does
 	Progress              // it is marked, and no policy has seen the mark yet
 	PartialProgress       // and only some items of a batch made it, so the backoff goes on
 	TaughtVeto            // Policy.Diagnose gave one of the vetoes
