@@ -158,3 +158,18 @@ func TestADecoratedMethodWaitsOutARateLimit(t *testing.T) {
 		equal(t, "waited for the hint", time.Since(start) >= 20*time.Second, true)
 	})
 }
+
+func TestAPersistentPolicyOutlastsAServersStop(t *testing.T) {
+	bothKinds(t, func(t *testing.T, call echo) {
+		stop := failWith(errUnavailable, pushback, "-1")
+		p := quick()
+		p.Persistent = true
+		equal(t, "in the interceptor", must(call(t.Context(), serve(t, stop, answer).client(t, p))), "hello")
+		p.RetryIf = retrygrpc.IsRetryable
+		equal(t, "around it", must(retry.Wrap1(call, p)(t.Context(), serve(t, stop, answer).client(t, quick()))), "hello")
+
+		s := losing(t)
+		_, err := retry.Wrap1(call, p)(t.Context(), s.client(t, p))
+		equal(t, "what may have been applied", retry.IsPermanent(err) && len(s.attempts()) == 1, true)
+	})
+}

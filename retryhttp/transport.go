@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,7 +31,7 @@ type Transport struct {
 
 	// Policy says when and how to try again, with these differences:
 	//   - RetryIf judges only errors, and nil means [IsRetryable];
-	//   - an empty Name means the method and the host;
+	//   - an empty Name means the method and the host, with _OTHER for a method that IANA does not list;
 	//   - AttemptTimeout runs until the response's headers arrive, and the body
 	//     then lives until it is closed.
 	//
@@ -144,5 +145,11 @@ func describe(req *http.Request) string {
 	if req == nil || req.URL == nil {
 		return "HTTP request"
 	}
-	return cmp.Or(req.Method, http.MethodGet) + " " + req.URL.Host
+	method := cmp.Or(req.Method, http.MethodGet)
+	// The name labels metrics, and a proxy passes on any method that its callers make up.
+	// So one that IANA does not list gets OpenTelemetry's word for that.
+	if !idempotentMethod(method) && !slices.Contains([]string{http.MethodPost, http.MethodPatch, http.MethodConnect, "LOCK"}, method) {
+		method = "_OTHER"
+	}
+	return method + " " + req.URL.Host
 }
