@@ -189,6 +189,9 @@ func (f *failure) learn(diagnose func(error) Diagnosis, err error) {
 	if d.Veto != "" {
 		f.addVeto(d.Veto)
 	}
+	if d.Veto != "" && f.Has(meaning.MayBeApplied) {
+		f.err = &maybeApplied{marker{f.err}}
+	}
 	f.Settle()
 }
 

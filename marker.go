@@ -73,6 +73,12 @@ type permanentError struct {
 
 type retryableError struct{ marker }
 
+// A maybeApplied carries Policy.Diagnose's veto may_be_applied to the policies further out.
+// They do not have that function, and a retry of theirs could double a write.
+type maybeApplied struct{ marker }
+
+func (*maybeApplied) MayBeApplied() bool { return true }
+
 type progressError struct{ marker }
 
 // A seenProgress hides a mark of progress that a policy has seen already.
@@ -97,7 +103,7 @@ func (*attemptTimeout) Is(target error) bool { return target == context.Deadline
 // ours reports whether err is one of this package's wrappers.
 func ours(err error) bool {
 	switch err.(type) {
-	case *Error, *permanentError, *afterError, *attemptTimeout, *progressError, *seenProgress, *batchError, *retryableError, *diagnosed:
+	case *Error, *permanentError, *afterError, *attemptTimeout, *progressError, *seenProgress, *batchError, *retryableError, *maybeApplied, *diagnosed:
 		return true
 	}
 	return false

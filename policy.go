@@ -93,7 +93,8 @@ type Policy struct {
 	//
 	// The hint, the budget and the signals across services follow the result. So do the
 	// stock classifiers, also inside [Or]: RetryIf gets such an error wrapped, and the
-	// caller gets it bare.
+	// caller gets it bare. Only the veto may_be_applied stays on the error, as a wrapper, so
+	// that a policy further out does not repeat the request either.
 	Diagnose func(error) Diagnosis
 
 	// RetryAfter reads a server's hint, the least time to wait, from errors
