@@ -1,6 +1,9 @@
 package sqlerr
 
 import (
+	"errors"
+	"io"
+	"net"
 	"reflect"
 	"slices"
 	"strings"
@@ -54,7 +57,7 @@ func read(err error) report {
 	if v.Type().Name() == "MySQLError" { // go-sql-driver, which has fields but no methods for them
 		return numbered(mysql, field(v, "Number"), text(v, "Message"))
 	}
-	if strings.Contains(v.Type().PkgPath(), "sqlite") { // elsewhere, the name Code is too common to trust
+	if isSQLiteDriver(v.Type().PkgPath()) { // elsewhere, the name Code is too common to trust
 		return numbered(sqlite, sqliteCode(err, v), "")
 	}
 	return report{}
@@ -75,6 +78,22 @@ func numbered(s server, code reflect.Value, message string) report {
 		number &= 0xff // an extended result code has the primary one in its low byte
 	}
 	return report{server: s, numbers: []int64{number}, message: message}
+}
+
+// sqliteModules are the SQLite libraries whose errors have SQLite's result codes. A path
+// that merely has the word in it may be a program's own package, with codes of its own.
+var sqliteModules = []string{
+	"modernc.org/sqlite",
+	"github.com/mattn/go-sqlite3",
+	"github.com/glebarez/go-sqlite",
+	"github.com/ncruces/go-sqlite3",
+}
+
+func isSQLiteDriver(pkgPath string) bool {
+	return slices.ContainsFunc(sqliteModules, func(module string) bool {
+		rest, found := strings.CutPrefix(pkgPath, module)
+		return found && (rest == "" || rest[0] == '/')
+	})
 }
 
 // sqliteCodeTypes are result codes that are errors by themselves.
@@ -100,6 +119,26 @@ func sqliteCode(err error, v reflect.Value) reflect.Value {
 
 // sqlServerError is the error of go-mssqldb.
 type sqlServerError interface{ SQLErrorNumber() int32 }
+
+// isStreamError knows go-mssqldb's StreamError, which holds a cause but does not unwrap.
+func isStreamError(t reflect.Type) bool {
+	return t.Name() == "StreamError" && strings.HasSuffix(t.PkgPath(), "/go-mssqldb")
+}
+
+// lostStream reports whether err is a StreamError for a reply that was cut, and not garbled.
+func lostStream(err error) bool {
+	v := reflect.Indirect(reflect.ValueOf(err))
+	if !v.IsValid() || !isStreamError(v.Type()) {
+		return false
+	}
+	inner := field(v, "InnerError")
+	if !inner.IsValid() {
+		return false
+	}
+	cause, _ := inner.Interface().(error)
+	_, onNetwork := errors.AsType[net.Error](cause)
+	return onNetwork || errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF)
+}
 
 // sqlServerNumbers lists the last error of a reply and then all of them. The last
 // may be a mere consequence, as when a deadlock ends a stored procedure.

@@ -23,6 +23,9 @@ func lookUp(table []row, r report) verdict {
 	return verdict{}
 }
 
+// noSuchObject is ER_SP_DOES_NOT_EXIST, which MySQL also gives for a function or a procedure.
+const noSuchObject = 1305
+
 // The names are those that the perror programs of MySQL and MariaDB print.
 var mysqlErrors = []row{
 	{1213, "", conflict, refused}, // ER_LOCK_DEADLOCK
@@ -30,6 +33,18 @@ var mysqlErrors = []row{
 	{1020, "", conflict, refused}, // ER_CHECKREAD: in MariaDB, a row changed since the snapshot
 	{1412, "", conflict, inDoubt}, // ER_TABLE_DEF_CHANGED
 	{1615, "", conflict, inDoubt}, // ER_NEED_REPREPARE
+	{3101, "", conflict, refused}, // ER_TRANSACTION_ROLLBACK_DURING_COMMIT: group replication found a conflict
+
+	// A deadlock undoes the savepoints with the transaction, so code that then rolls back
+	// to one often returns only this error.
+	{noSuchObject, "SAVEPOINT ", conflict, inDoubt},
+
+	// From TiDB's list of error codes.
+	{8002, "", conflict, refused}, // a conflict after SELECT FOR UPDATE
+	{8005, "", conflict, refused}, // a write conflict within one TiDB server
+	{8022, "", conflict, refused}, // COMMIT failed, and was rolled back
+	{8028, "", conflict, refused}, // the schema changed
+	{9007, "", conflict, refused}, // a write conflict in TiKV
 
 	{1040, "", full, inDoubt}, // ER_CON_COUNT_ERROR
 	{1203, "", full, inDoubt}, // ER_TOO_MANY_USER_CONNECTIONS

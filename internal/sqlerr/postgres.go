@@ -24,6 +24,7 @@ var postgresErrors = []struct {
 	{"25P03", "", unavailable}, // idle_in_transaction_session_timeout
 	{"53300", "", full},        // too_many_connections
 	{"25006", "", readOnly},    // read_only_sql_transaction
+	{"25P02", "", aftermath},   // in_failed_sql_transaction
 
 	// feature_not_supported, in the words of PostgreSQL 15.
 	{"0A000", "cached plan must not change result type", conflict},

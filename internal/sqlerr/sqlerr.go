@@ -32,6 +32,12 @@ func EndsTransaction(err error) bool {
 	return r.server == postgres || r.server == standard && stateOutcome(r) == refused
 }
 
+// NoSuchSavepoint reports whether err is how MySQL says that a savepoint does not exist.
+func NoSuchSavepoint(err error) bool {
+	r := read(err)
+	return r.server == mysql && r.numbers[0] == noSuchObject && r.verdict().kind == conflict
+}
+
 // FromSQLite reports whether err has an SQLite result code.
 func FromSQLite(err error) bool { return read(err).server == sqlite }
 
@@ -57,6 +63,7 @@ const (
 	notReady                // the server turned a login away, for now
 	full                    // there are too many connections
 	readOnly                // the session may not write
+	aftermath               // it only follows from an earlier error, which is the one to judge
 )
 
 // An outcome is what became of a COMMIT that failed.

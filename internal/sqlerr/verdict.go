@@ -28,22 +28,26 @@ func MayKnow(t reflect.Type) bool {
 		t = t.Elem()
 	}
 	path := t.PkgPath()
-	return t.Name() == "MySQLError" || strings.Contains(path, "sqlite") || strings.Contains(path, "mssql") || strings.HasSuffix(path, "/pgconn")
+	return t.Name() == "MySQLError" || isSQLiteDriver(path) || isStreamError(t) || strings.HasSuffix(path, "/pgconn")
 }
 
 // Read judges an error of a type for which MayKnow is true. leaf says that it wraps nothing.
 func Read(err error, leaf bool) Verdict {
 	r := read(err)
 	if r.server == unknown {
+		if lostStream(err) {
+			return unavailable.export()
+		}
 		_, marked := err.(NotApplied)
 		if leaf {
 			return InWords(fmt.Sprint(err))
 		}
 		return Verdict{NotApplied: marked || isConnectError(err)}
 	}
-	v := r.verdict().kind.export()
+	kind := r.verdict().kind
+	v := kind.export()
 	v.Coded = true
-	v.Answer = !v.MayPass && r.server != standard && !interrupted(r)
+	v.Answer = !v.MayPass && kind != aftermath && r.server != standard && !interrupted(r)
 	v.NotApplied = v.NotApplied && (!v.Full || r.server != sqlServer) // whose limits also apply within a session
 	return v
 }

@@ -3,10 +3,8 @@ package sqlerr
 // wordings holds the whole text of errors that have no type to know them by. The
 // integration module gets each from its driver, and so notices a change.
 var wordings = map[string]verdict{
-	"invalid connection":                 {unavailable, inDoubt}, // mysql.ErrInvalidConn
-	"conn closed":                        {unavailable, inDoubt}, // pgconn.ErrConnClosed
-	"Invalid TDS stream: EOF":            {unavailable, inDoubt}, // mssql.StreamError, which does not unwrap
-	"Invalid TDS stream: unexpected EOF": {unavailable, inDoubt}, // the same
+	"invalid connection": {unavailable, inDoubt}, // mysql.ErrInvalidConn
+	"conn closed":        {unavailable, inDoubt}, // pgconn.ErrConnClosed
 
 	// target_session_attrs asks for a primary, and none has been promoted yet.
 	"read only connection":          {notReady, inDoubt}, // pgconn.ErrReadOnlyConnection
