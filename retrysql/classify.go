@@ -21,15 +21,29 @@ import (
 //   - a standby where target_session_attrs asks for a primary.
 //
 // A lost connection, a timeout or a shutdown may hide a COMMIT that was applied, so
-// IsRetryable is false for those, and for driver.ErrBadConn. The exception is in the
-// RetryIf of [InTx] and [InTxFunc], which tell it when COMMIT was never sent.
+// IsRetryable is false for those, and for driver.ErrBadConn, unless [retry.Diagnose] says
+// NotApplied. [InTx] and [InTxFunc] see to that for a failure before COMMIT.
 //
-// It is false for [ErrCommitUnknown] and for what an inner policy has exhausted.
+// It is false for whatever has a veto, such as [ErrCommitUnknown].
 // It is also false for a write in a read-only session, since only another session
 // can help. [InTx] finds one in a *sql.DB.
 func IsRetryable(err error) bool {
 	d := retry.Diagnose(err)
-	return mayPass(d) && (d.NotApplied || onlyConflicts(err))
+	return mayPass(d) && !mayHideACommit(err, d)
+}
+
+// vetoWhatMayBeApplied is the Diagnose of Recommended.
+func vetoWhatMayBeApplied(err error) retry.Diagnosis {
+	if mayHideACommit(err, retry.Diagnose(err)) {
+		return retry.Diagnosis{Veto: "may_be_applied"}
+	}
+	return retry.Diagnosis{}
+}
+
+// mayHideACommit reports whether err, whose diagnosis is d, would be worth a rerun if only
+// it showed that nothing was applied.
+func mayHideACommit(err error, d retry.Diagnosis) bool {
+	return mayPass(d) && !d.NotApplied && !onlyConflicts(err)
 }
 
 // onlyConflicts reports whether err holds a conflict, and nothing else that may pass. The
@@ -46,17 +60,3 @@ func onlyConflicts(err error) bool {
 
 // mayPass reports whether a rerun may succeed, whether or not it is safe.
 func mayPass(d retry.Diagnosis) bool { return d.Kind >= retry.KindTransient && d.Veto == "" }
-
-// knowingNotApplied adapts retryIf to failures that were certainly not applied.
-//
-// retryIf gets the bare error first, because it may compare that with ==. It gets the
-// marked one only if the mark would change the answer of IsRetryable.
-func knowingNotApplied(retryIf retry.Classifier) retry.Classifier {
-	return func(err error) bool {
-		if retryIf(err) {
-			return true
-		}
-		d := retry.Diagnose(err)
-		return mayPass(d) && !d.NotApplied && retryIf(sqlerr.NotApplied{Err: err})
-	}
-}

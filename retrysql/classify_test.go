@@ -65,7 +65,7 @@ func TestAFailureBeforeCommitNeedsNoOtherProof(t *testing.T) {
 		"under a RetryIf that subtracts": retry.And(retrysql.IsRetryable, retry.Not(retry.Is(os.ErrExist))),
 	} {
 		bubble(t, name, func(t *testing.T) {
-			db, p := (&fake{}).open(t)
+			db, p := (&cluster{rollbackErr: driver.ErrBadConn}).pool(t, 1), twice
 			p.RetryIf = retryIf
 			for _, failure := range append(unapplied, doubtful...) {
 				if _, err := retrysql.InTx(t.Context(), db, nil, p, failOnce(failure)); err != nil {
@@ -85,13 +85,17 @@ func TestTheDriversOwnErrorStaysInSight(t *testing.T) {
 		db, p := (&fake{}).open(t)
 		lost := func(context.Context, *sql.Tx) (int, error) { return 0, driver.ErrBadConn }
 
-		p.RetryIf = func(err error) bool { return err == driver.ErrBadConn }
+		p.RetryIf = retry.Is(driver.ErrBadConn)
 		_, err := retrysql.InTx(t.Context(), db, nil, p, lost)
 		gaveUp, ok := errors.AsType[*retry.Error](err)
 		if !ok {
 			t.Fatalf("got %v, want a rerun", err)
 		}
 		wantErr(t, gaveUp.Err, driver.ErrBadConn)
+
+		p.RetryIf = func(err error) bool { return err == state("40001") }
+		_, err = retrysql.InTx(t.Context(), db, nil, p, failOnce(state("40001")))
+		wantErr(t, err, nil)
 
 		p.RetryIf = func(err error) bool { return err != sql.ErrNoRows }
 		_, err = retrysql.InTx(t.Context(), db, nil, p, failOnce(sql.ErrNoRows))

@@ -36,7 +36,7 @@ func driverOf(tx *sql.Tx) driverKind {
 	switch {
 	case !v.IsValid():
 		return otherDriver
-	case strings.Contains(v.Type().PkgPath(), "sqlite"):
+	case strings.Contains(v.Type().PkgPath(), "sqlite"): // a fork too, since a miss could lose writes
 		return sqliteDriver
 	case strings.HasSuffix(v.Type().PkgPath(), "/bun/driver/pgdriver"):
 		return bunDriver

@@ -8,28 +8,25 @@ package retrysql
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
-	"fmt"
-	"io"
 	"time"
 
 	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/funcname"
-	"github.com/robustretry/retry/internal/sqlerr"
 )
 
 // ErrCommitUnknown means that COMMIT may or may not have been applied, as when
 // its reply is lost. The error that holds it also wraps the driver's, and is
 // [retry.Permanent]: no policy reruns it, whatever its RetryIf says. Only reading
-// the database can tell what happened.
+// the database can tell what happened. Each one is logged as a warning.
 var ErrCommitUnknown error = commitUnknown{}
 
-// commitUnknown is a type so that logs and metrics can tell it by its type.
 type commitUnknown struct{}
 
 func (commitUnknown) Error() string { return "retrysql: the outcome of COMMIT is unknown" }
+
+// ErrorType names the failure in logs and metrics, in place of the driver's code.
+func (commitUnknown) ErrorType() string { return "retrysql.commitUnknown" }
 
 // MayBeApplied gives the failure its veto.
 func (commitUnknown) MayBeApplied() bool { return true }
@@ -37,20 +34,23 @@ func (commitUnknown) MayBeApplied() bool { return true }
 // Recommended returns the policy to start from for transactions. It is
 // [retry.Recommended] with [IsRetryable], more attempts and shorter waits, because a
 // conflict clears in milliseconds but may come many times over: 50 attempts, with
-// full jitter from 10 ms up to 1 s, and an adaptive budget of 1,000.
+// full jitter from 10 ms up to 1 s, and an adaptive budget of 5,000, which
+// carries 100 transactions a second through a restart of the server.
 //
 // Outside [InTx] and [InTxFunc] it does not retry a lost connection or a timeout,
-// since either may hide a COMMIT that was applied.
+// since either may hide a COMMIT that was applied. Its Diagnose gives those the veto
+// may_be_applied, so the stock classifiers of a policy further out refuse them too.
 //
 // Each call makes a new budget, so call it once for each database.
 func Recommended() retry.Policy {
 	return retry.Policy{
 		RetryIf:     IsRetryable,
+		Diagnose:    vetoWhatMayBeApplied,
 		MaxAttempts: 50,
 		BaseDelay:   10 * time.Millisecond,
 		MaxDelay:    time.Second,
 		Jitter:      retry.FullJitter,
-		Budget:      retry.NewAdaptiveBudget(1000),
+		Budget:      retry.NewAdaptiveBudget(5000),
 	}
 }
 
@@ -61,88 +61,25 @@ type Tx interface {
 	Rollback(context.Context) error
 }
 
-// rollbackTimeout bounds a rollback, which must run even though the attempt's
-// context has ended.
-const rollbackTimeout = 5 * time.Second
-
 // InTxFunc is [InTx] for transactions that begin makes, such as the method Begin
 // of a pgxpool.Pool. For a transaction of database/sql use InTx, which also cleans
 // up after a failed COMMIT.
+//
+// If begin is the method Begin of a pgx.Tx, it makes a savepoint. Rerunning that cannot
+// clear a conflict or mend a connection, so InTxFunc returns such a failure as it is, for
+// the outer transaction to be rerun.
 func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, error), p retry.Policy, f func(context.Context, X) (T, error)) (v T, err error) {
 	if begin == nil || f == nil {
 		return v, errors.New("retrysql: begin or f is nil")
 	}
-	if p.RetryIf == nil {
-		p.RetryIf = IsRetryable
+	p.Name = nameOr(p.Name, f)
+	return transaction[X, T]{begin, f}.run(ctx, &p, nil)
+}
+
+// nameOr returns name, or if that is empty the name of f.
+func nameOr[F any](name string, f F) string {
+	if name != "" {
+		return name
 	}
-	p.RetryIf = knowingNotApplied(p.RetryIf) // what may have been applied is Permanent, and never gets there
-	return retry.Do(ctx, named(p, f), func(ctx context.Context) (v T, err error) {
-		tx, err := begin(ctx)
-		if err == io.EOF { // from lib/pq; bare, it would read as a clean end
-			err = fmt.Errorf("connection closed before BEGIN: %w", err)
-		}
-		if err != nil {
-			return v, withContextError(ctx, err)
-		}
-		committed := false
-		defer func() {
-			if committed {
-				return
-			}
-			// bun and go-mssqldb report a lost connection as a bare io.EOF. So might a
-			// reader in f, and only the state of the connection tells the two apart.
-			connectionLost := rollBack(ctx, tx)
-			if err == io.EOF && connectionLost {
-				err = fmt.Errorf("connection closed before COMMIT: %w", err)
-			}
-		}()
-
-		v, err = f(ctx, tx)
-		if err != nil {
-			return v, withContextError(ctx, err)
-		}
-		if err := ctx.Err(); err != nil {
-			return v, err // now the outcome is still certain
-		}
-		err = tx.Commit(ctx)
-		switch {
-		case err == nil:
-			committed = true
-		case err == errTooLate:
-			err = ctx.Err()
-		case !errtree.Any(err, sqlerr.RefusesCommit):
-			err = retry.Permanent(fmt.Errorf("%w: %w", ErrCommitUnknown, err))
-		}
-		return v, err
-	})
-}
-
-// rollBack reports only whether the connection was already lost. Other errors do
-// not matter: a transaction that was never committed cannot be applied, and
-// drivers discard a connection that fails to roll back.
-func rollBack[X Tx](ctx context.Context, tx X) (connectionLost bool) {
-	ctx, cancel := rollbackContext(ctx)
-	defer cancel()
-	return errtree.Is(tx.Rollback(ctx), driver.ErrBadConn)
-}
-
-func rollbackContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
-}
-
-// withContextError makes a failure after ctx has ended match ctx's error, which
-// each driver has its own words for.
-func withContextError(ctx context.Context, err error) error {
-	if ended := ctx.Err(); ended != nil && !errtree.Is(err, ended) {
-		return fmt.Errorf("%w: %w", ended, err)
-	}
-	return err
-}
-
-// named returns p with a Name: by default that of f.
-func named[F any](p retry.Policy, f F) retry.Policy {
-	if p.Name == "" {
-		p.Name = funcname.Of(funcname.Entry(f))
-	}
-	return p
+	return funcname.Of(funcname.Entry(f))
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"sync/atomic"
 
-	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/sqlerr"
 )
@@ -17,8 +15,19 @@ type source struct {
 	db   Beginner
 	opts *sql.TxOptions
 
-	// failedOver says that the last attempt's session was closed for being read-only.
-	failedOver atomic.Bool
+	// What the latest attempt found.
+	readOnly atomic.Bool // its session was closed for being read-only
+	misnamed bool        // it named a savepoint that it never made
+}
+
+// A nil source, which stands for the transactions of InTxFunc, finds nothing.
+func (s *source) failedOver() bool     { return s != nil && s.readOnly.Load() }
+func (s *source) wrongSavepoint() bool { return s != nil && s.misnamed }
+
+// A pool is a *sql.DB, or a type that embeds one, such as *sqlx.DB.
+type pool interface {
+	Conn(context.Context) (*sql.Conn, error)
+	Stats() sql.DBStats
 }
 
 // A session is the connection under a transaction. A *sql.Tx lets go of its
@@ -32,6 +41,10 @@ type session struct {
 }
 
 func (s *source) begin(ctx context.Context) (*sql.Tx, session, error) {
+	s.misnamed = false
+	if s.readOnly.Swap(false) {
+		discardIdle(ctx, s.db.(pool))
+	}
 	switch db := s.db.(type) {
 	case *sql.DB:
 		return s.beginPooled(ctx, db)
@@ -41,7 +54,11 @@ func (s *source) begin(ctx context.Context) (*sql.Tx, session, error) {
 		return tx, held, err
 	}
 	tx, err := s.db.BeginTx(ctx, s.opts)
-	return tx, session{}, err
+	hidden := session{source: s}
+	if err != nil {
+		hidden.release(ctx, err)
+	}
+	return tx, hidden, err
 }
 
 // beginPooled does what db.BeginTx does, but keeps hold of the connection.
@@ -50,9 +67,6 @@ func (s *source) begin(ctx context.Context) (*sql.Tx, session, error) {
 // a new one. A caller cannot ask for a new connection, so this goes on until it
 // has been through all that the pool had.
 func (s *source) beginPooled(ctx context.Context, db *sql.DB) (*sql.Tx, session, error) {
-	if s.failedOver.Swap(false) {
-		discardIdle(ctx, db)
-	}
 	maxTries := 3
 	for try := 1; ; try++ {
 		conn, err := db.Conn(ctx)
@@ -65,7 +79,7 @@ func (s *source) beginPooled(ctx context.Context, db *sql.DB) (*sql.Tx, session,
 		if err == nil {
 			return tx, held, nil
 		}
-		held.release(err)
+		held.release(ctx, err)
 		if try == 1 {
 			maxTries = max(maxTries, db.Stats().OpenConnections+2)
 		}
@@ -87,27 +101,27 @@ func (s *source) hold(conn *sql.Conn) session {
 	return held
 }
 
-// orFailedOver extends retryIf to a session that was closed for being read-only.
-// That is now a lost connection like any other, so retryIf is asked about it as
-// one. The error that the caller sees stays the driver's own.
-func (s *source) orFailedOver(retryIf retry.Classifier) retry.Classifier {
-	return func(err error) bool {
-		return retryIf(err) || s.failedOver.Load() && retryIf(sqlerr.NotApplied{Err: errors.Join(err, driver.ErrBadConn)})
-	}
-}
-
 // release returns a pooled connection, given what the attempt failed with, if
 // anything. It closes a session that a failover has left read-only.
-func (s session) release(failure error) {
-	if !s.pooled {
+func (s session) release(ctx context.Context, failure error) {
+	if s.pooled {
+		defer s.conn.Close()
+	}
+	db, isPool := s.source.db.(pool)
+	askedForReadOnly := s.source.opts != nil && s.source.opts.ReadOnly
+	if failure == nil || !isPool || askedForReadOnly || s.driver == sqliteDriver || !errtree.Any(failure, sqlerr.ReadOnly) {
 		return
 	}
-	askedForReadOnly := s.source.opts != nil && s.source.opts.ReadOnly
-	if !askedForReadOnly && s.driver != sqliteDriver && errtree.Any(failure, sqlerr.ReadOnly) {
-		s.source.failedOver.Store(true)
+	s.source.readOnly.Store(true)
+	if s.pooled {
 		discard(s.conn)
+		return
 	}
-	_ = s.conn.Close()
+	// A wrapper has returned the connection already, and a pool hands out the latest
+	// first. If another caller was quicker, that one meets the same failure and closes it.
+	if conn, err := db.Conn(ctx); err == nil {
+		discard(conn)
+	}
 }
 
 // commit commits tx.
@@ -166,7 +180,7 @@ func discard(conn *sql.Conn) {
 
 // discardIdle closes the idle connections of db. After a failover they all lead
 // to the old primary, and each would cost an attempt.
-func discardIdle(ctx context.Context, db *sql.DB) {
+func discardIdle(ctx context.Context, db pool) {
 	for range db.Stats().Idle {
 		if db.Stats().Idle == 0 {
 			return // other callers took the rest

@@ -112,23 +112,25 @@ func TestAReadOnlySession(t *testing.T) {
 		"is closed even if RetryIf refuses":           {retryIf: retry.Is(io.ErrClosedPipe), steps: once, err: readOnly, idle: 2},
 		"is kept if the caller asked for it":          {opts: &sql.TxOptions{ReadOnly: true}, steps: once, err: readOnly, idle: 3},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		test := func(t *testing.T, wrap func(*sql.DB) retrysql.Beginner) {
 			d := &cluster{}
 			db := d.pool(t, 3)
 			p := twice
 			p.RetryIf = c.retryIf
-			_, err := retrysql.InTx(t.Context(), db, c.opts, p, failOnce(readOnly))
+			_, err := retrysql.InTx(t.Context(), wrap(db), c.opts, p, failOnce(readOnly))
 			wantErr(t, err, c.err)
 			d.want(t, c.steps)
 			if stats := db.Stats(); stats.Idle != c.idle || stats.InUse != 0 {
 				t.Errorf("%d idle and %d in use, want %d and 0", stats.Idle, stats.InUse, c.idle)
 			}
-		})
+		}
+		bubble(t, name, func(t *testing.T) { test(t, func(db *sql.DB) retrysql.Beginner { return db }) })
+		bubble(t, name+", behind a wrapper", func(t *testing.T) { test(t, func(db *sql.DB) retrysql.Beginner { return otherBeginner{db} }) })
 	}
 	bubble(t, "gets one run where no other can be had", func(t *testing.T) {
 		d := &cluster{}
 		db := d.pool(t, 1)
-		_, err := retrysql.InTx(t.Context(), otherBeginner{db}, nil, twice, failOnce(readOnly))
+		_, err := retrysql.InTx(t.Context(), struct{ retrysql.Beginner }{db}, nil, twice, failOnce(readOnly))
 		wantErr(t, err, readOnly)
 		_, err = retrysql.InTx(t.Context(), connect(t, db), nil, twice, failOnce(readOnly))
 		wantErr(t, err, readOnly)

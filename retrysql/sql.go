@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -32,13 +33,14 @@ type Beginner interface {
 // SQLite keeps a transaction open when it refuses COMMIT. InTx rolls it back, even if
 // the driver does not see to that.
 //
-// If RetryIf refuses a lost connection or a timeout that came before COMMIT, it is
-// asked again, with the error wrapped so that [IsRetryable] knows it was not applied.
-// The caller never sees that wrapper.
+// A failure before COMMIT is NotApplied (see [retry.Diagnosis]). If it may pass and does
+// not show that by itself, as a lost connection does not, p's RetryIf and Diagnose get it
+// wrapped. The caller never sees the wrapper. If p's Diagnose says NotApplied of an
+// error from COMMIT, that counts as the server's refusal.
 //
-// A failover can leave the sessions of a *sql.DB read-only. Unless opts asks for
-// read-only, InTx closes such a session, and the pool's idle ones before a rerun.
-// If RetryIf refuses the error, it is asked again with driver.ErrBadConn joined to it.
+// A failover can leave the sessions of a pool read-only. Unless opts asks for read-only,
+// InTx takes that for a transient failure. It closes the session, and the pool's idle
+// ones before a rerun. db must be a *sql.DB for that, or embed one.
 //
 // A nil RetryIf means [IsRetryable], and an empty Name the name of f.
 // AttemptTimeout covers the whole transaction, from BEGIN to COMMIT, as far as
@@ -47,22 +49,15 @@ func InTx[T any](ctx context.Context, db Beginner, opts *sql.TxOptions, p retry.
 	if db == nil || f == nil {
 		return v, errors.New("retrysql: db or f is nil")
 	}
+	p.Name = nameOr(p.Name, f)
 	src := &source{db: db, opts: opts}
-	if p.RetryIf == nil {
-		p.RetryIf = IsRetryable
-	}
-	p.RetryIf = src.orFailedOver(p.RetryIf)
-	begin := func(ctx context.Context) (*sqlTx, error) { return beginSQL(ctx, src) }
-	return InTxFunc(ctx, begin, named(p, f), func(ctx context.Context, t *sqlTx) (T, error) {
-		v, err := f(ctx, t.tx)
-		if err == nil && t.session.driver == bunDriver {
-			// If f swallowed an error, COMMIT would roll back and this driver would return
-			// nil. A statement makes PostgreSQL say that the transaction has failed.
-			_, err = t.tx.ExecContext(ctx, "SELECT 1")
-		}
-		t.failure = err
-		return v, err
-	})
+	return transaction[*sqlTx, T]{
+		begin: func(ctx context.Context) (*sqlTx, error) { return beginSQL(ctx, src) },
+		work: func(ctx context.Context, t *sqlTx) (T, error) {
+			v, err := f(ctx, t.tx)
+			return v, t.afterWork(ctx, err)
+		},
+	}.run(ctx, &p, src)
 }
 
 // An sqlTx is a *sql.Tx as a Tx.
@@ -78,47 +73,84 @@ type sqlTx struct {
 	unwatch   func() bool        // stops the attempt's end from rolling back, or reports that it is too late
 	ended     chan error         // what COMMIT or ROLLBACK returned
 	finished  bool
+
+	mu          sync.Mutex // for the attempt's end, which may come during BEGIN
+	interrupted bool       // it did
 }
 
 func beginSQL(ctx context.Context, src *source) (*sqlTx, error) {
 	txCtx, interrupt := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, interrupt)
+	t := &sqlTx{interrupt: interrupt, ended: make(chan error, 1)}
+	t.unwatch = context.AfterFunc(ctx, func() { t.abort(ctx) })
 	tx, held, err := src.begin(txCtx)
-	interrupted := !stop()
-	if interrupted && errtree.Is(err, context.Canceled) {
-		err = ctx.Err() // which may be a timeout
-	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if err != nil {
+		t.unwatch()
 		interrupt()
+		if t.interrupted && errtree.Is(err, context.Canceled) {
+			err = ctx.Err() // which may be a timeout
+		}
 		return nil, err
 	}
-	if !interrupted { // or else database/sql is taking tx apart, and there will be no COMMIT
-		held.driver = driverOf(tx)
+	t.tx, t.session = tx, held
+	if t.interrupted { // database/sql is taking tx apart, and there will be no COMMIT
+		go t.abort(ctx)
+	} else {
+		t.session.driver = driverOf(tx)
 	}
-	t := &sqlTx{tx: tx, session: held, interrupt: interrupt, ended: make(chan error, 1)}
-	t.unwatch = context.AfterFunc(ctx, func() {
-		_ = tx.Rollback()
-		held.release(nil)
-		t.ended <- errTooLate
-	})
 	return t, nil
+}
+
+// abort runs when the attempt's context has ended. It interrupts BEGIN, or else rolls back.
+func (t *sqlTx) abort(ctx context.Context) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tx == nil {
+		t.interrupted = true
+		t.interrupt()
+		return
+	}
+	_ = t.tx.Rollback()
+	t.session.release(ctx, nil)
+	t.ended <- errTooLate
+}
+
+// afterWork takes what f returned, and returns the error that the attempt goes on with.
+func (t *sqlTx) afterWork(ctx context.Context, err error) error {
+	switch {
+	case err != nil:
+		t.session.source.misnamed = namedWrongSavepoint(ctx, t.tx, err)
+	case t.session.driver == bunDriver:
+		// If f swallowed an error, COMMIT would roll back and this driver would return
+		// nil. A statement makes PostgreSQL say that the transaction has failed.
+		_, err = t.tx.ExecContext(ctx, "SELECT 1")
+	}
+	t.failure = err
+	return err
 }
 
 func (t *sqlTx) Commit(ctx context.Context) error {
 	if t.session.mustWaitForCommit() {
 		ctx = context.WithoutCancel(ctx)
 	}
-	commit := func() error { return t.session.commit(ctx, t.tx) }
-	return t.finish(ctx, commit, func(err error) {
-		if err != nil {
-			t.session.afterFailedCommit(ctx, err)
-		}
-		t.session.release(err)
-	})
+	return t.finish(ctx, sendCommit, afterCommit)
+}
+
+func sendCommit(ctx context.Context, t *sqlTx) error { return t.session.commit(ctx, t.tx) }
+
+func afterCommit(ctx context.Context, t *sqlTx, err error) {
+	if err != nil {
+		t.session.afterFailedCommit(ctx, err)
+	}
+	t.session.release(ctx, err)
 }
 
 func (t *sqlTx) Rollback(ctx context.Context) error {
-	return t.finish(ctx, t.tx.Rollback, func(error) { t.session.release(t.failure) })
+	return t.finish(ctx,
+		func(_ context.Context, t *sqlTx) error { return t.tx.Rollback() },
+		func(ctx context.Context, t *sqlTx, _ error) { t.session.release(ctx, t.failure) })
 }
 
 // errTooLate means that the attempt's end rolled back first, so COMMIT was never sent.
@@ -134,34 +166,34 @@ const (
 // finish runs end and then cleanUp, but does not wait for end long past the end of
 // ctx. Some drivers cannot be interrupted in COMMIT or ROLLBACK; those are left to
 // finish on their own.
-func (t *sqlTx) finish(ctx context.Context, end func() error, cleanUp func(error)) error {
+func (t *sqlTx) finish(ctx context.Context, end func(context.Context, *sqlTx) error, cleanUp func(context.Context, *sqlTx, error)) error {
 	if t.finished {
 		return sql.ErrTxDone
 	}
 	t.finished = true
 	defer t.interrupt()
 	if t.unwatch() {
-		go func() { t.ended <- end() }()
+		go func() { t.ended <- end(ctx, t) }()
 	} else {
-		cleanUp = func(error) {} // the watcher rolls back and releases the session
+		cleanUp = func(context.Context, *sqlTx, error) {} // the watcher rolls back and releases the session
 	}
 	select {
 	case err := <-t.ended:
-		cleanUp(err)
+		cleanUp(ctx, t, err)
 		return err
 	case <-ctx.Done():
 		defer time.AfterFunc(interruptAfter, t.interrupt).Stop()
 	}
 	select {
 	case err := <-t.ended:
-		cleanUp(err)
+		cleanUp(ctx, t, err)
 		if errtree.Is(err, context.Canceled) {
 			return ctx.Err()
 		}
 		return err
 	case <-time.After(abandonAfter):
 		if t.session.pooled { // any other connection is the caller's again from now on
-			go func() { cleanUp(<-t.ended) }()
+			go func() { cleanUp(ctx, t, <-t.ended) }()
 		}
 		return ctx.Err()
 	}

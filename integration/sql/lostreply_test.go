@@ -90,12 +90,14 @@ func TestThePolicyAloneOnAPostgresServer(t *testing.T) {
 			admin.newLedger(t)
 			f := c.open(t, proxy.DropReply(t, box.Addr(), c.applies))
 			var failures []error
-			err := retry.DoVoid(t.Context(), quietSQL(), func(ctx context.Context) error {
+			outer := retry.Recommended()
+			outer.Logger = kit.Silent
+			err := retry.DoVoid(t.Context(), outer, retry.WrapFunc(func(ctx context.Context) error {
 				failures = append(failures, f(ctx))
 				return failures[len(failures)-1]
-			})
-			if err == nil || len(failures) != 1 || err != failures[0] {
-				t.Errorf("got %v after %v, want the first attempt's own error", err, failures)
+			}, quietSQL()))
+			if err == nil || len(failures) != 1 || !errors.Is(err, failures[0]) {
+				t.Errorf("got %v after %v, want the first attempt's error", err, failures)
 			}
 			admin.wantRows(t, 1)
 		})
