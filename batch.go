@@ -28,6 +28,8 @@ type Result[T any] struct {
 //   - Results for only the first items stand, and the error applies to the rest.
 //   - In a full set of results, the error applies to each blank one, which has no Err and
 //     a zero Value. If none is blank and none has failed, it applies to all.
+//   - Where the results leave it open whether an item was applied, that item gets a
+//     [Permanent] error. So return a nil error when the results say it all.
 //   - An item with a failure of its own is sent again only if that error allows it too.
 //
 // A round in which any item succeeded restarts the count of attempts, and its retry

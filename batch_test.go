@@ -69,6 +69,7 @@ func TestBatchRounds(t *testing.T) {
 		"and to each blank result":        {"oro! ooo", "abc abc", "1", "", false},
 		"but not to one with a value":     {"vro! oo", "abc bc", "1", "", false},
 		"unless no result shows it":       {"vvv! ooo", "abc abc", "1", "", false},
+		"filled results and a repeat":     {"vrv! o", "abc b", "1", "", false},
 		"a final failure stays final":     {"fov! o", "abc b", "1", "a", true},
 		"short results stand":             {"o! oo", "abc bc", "1", "", false},
 		"too many do not":                 {"oooo!", "abc", "", "abc", true},
@@ -179,7 +180,7 @@ func TestAnErrorFromSendKeepsItsMarks(t *testing.T) {
 			p.Jitter = retry.NoJitter
 			_, err := retry.WrapBatch(func(_ ctxT, items []int) (results, error) {
 				if sends++; sends == 1 {
-					return results{{Value: 1}, {Err: syscall.ECONNRESET}}, c.err
+					return results{{Err: syscall.ECONNRESET}, {Err: syscall.ECONNRESET}}, c.err
 				}
 				return make(results, len(items)), nil
 			}, p)(t.Context(), []int{1, 2})
@@ -253,4 +254,27 @@ func TestAReaderThatItemsShareIsNeverPutBack(t *testing.T) {
 		return out, nil
 	}, instant())(t.Context(), []part{{shared}, {shared}})
 	equal(t, "in two items", retry.IsPermanent(got[1].Err), true)
+}
+
+func TestAnItemInDoubtIsNeitherASuccessNorSentAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		value int
+		err   error
+	}{
+		"results that were filled up front": {7, io.ErrUnexpectedEOF},
+		"successes that look blank":         {0, errors.Join(syscall.ECONNRESET)},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var sent []int
+			got, err := retry.WrapBatch(func(ctx ctxT, items []int) (results, error) {
+				if sent = append(sent, items...); retry.Retries(ctx) > 0 {
+					return make(results, len(items)), nil
+				}
+				return results{{Value: c.value}, {Err: syscall.ECONNRESET}}, c.err
+			}, recommended())(t.Context(), []int{1, 2})
+			matches(t, err, c.err)
+			equal(t, "sent", sent, []int{1, 2, 2})
+			equal(t, "veto", retry.Diagnose(got[0].Err).Veto, "may_be_applied")
+		})
+	}
 }

@@ -26,17 +26,37 @@ func complete[T any](results []Result[T], err error, n int) []Result[T] {
 	case err == nil:
 		return results
 	}
-	results = slices.Clone(results)
-	for i, result := range results {
-		if result.succeeded() && valueOf(result.Value).IsZero() {
-			results[i].Err = err
+	if !slices.ContainsFunc(results, Result[T].failed) && !slices.ContainsFunc(results, Result[T].blank) {
+		return slices.Repeat([]Result[T]{{Err: err}}, n)
+	}
+	return blame(slices.Clone(results), err)
+}
+
+// blame gives send's error to those of a full set of results that it may be about. Where
+// it is not certain whether an item was applied, the item is neither a success nor sent again.
+func blame[T any](results []Result[T], err error) []Result[T] {
+	repeats, sumsUp := false, false // the failure of some item
+	for _, result := range results {
+		if result.failed() {
+			same := errtree.Identical(err, result.Err)
+			repeats, sumsUp = repeats || same, sumsUp || !same && errtree.Is(err, result.Err)
 		}
 	}
-	if !slices.ContainsFunc(results, Result[T].failed) {
-		return slices.Repeat([]Result[T]{{Err: err}}, n)
+	explained := repeats || sumsUp || slices.ContainsFunc(results, Result[T].blank)
+	unknown := &permanentError{marker{fmt.Errorf("its result shows no failure, but send returned an error: %w", err)}, meaning.MayBeApplied}
+	for i, result := range results {
+		switch {
+		case result.blank() && !sumsUp:
+			results[i].Err = err
+		case result.blank(), result.succeeded() && !explained:
+			results[i].Err = unknown
+		}
 	}
 	return results
 }
+
+// blank reports whether r is as make would have left it.
+func (r Result[T]) blank() bool { return r.succeeded() && valueOf(r.Value).IsZero() }
 
 // failureOf takes in the latest result of item i, and returns its failure or nil. whole
 // is send's own error, or nil.
@@ -48,7 +68,7 @@ func (b *batch[A, T]) failureOf(i int, whole *failure) *failure {
 	switch {
 	case result.succeeded():
 		return nil
-	case whole == nil:
+	case whole == nil || IsPermanent(result.Err) && errtree.Is(result.Err, whole.err):
 		return b.diagnose(result.Err)
 	case errtree.Identical(whole.err, result.Err):
 		return whole

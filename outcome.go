@@ -67,7 +67,8 @@ func (c *Call) fail(f *failure, unsafe func() *Refusal) (again bool, _ error) {
 		}
 		s.ended = whyEnded(c.ctx)
 	}
-	c.err, c.remote = f.err, f.Has(meaning.ServerStop) || f.Remote() && !restarted && !c.p.Persistent
+	c.err = f.err
+	c.remote = f.Remote() && !restarted && !c.p.Persistent
 	s.callerRetrying = c.remote && callerRetrying(c.ctx, c.p.Budget)
 
 	reason := c.p.rejects(f, &s)
@@ -248,6 +249,10 @@ func (c *Call) Answer(err error) {
 func (c *Call) Provisional() (settle func(error) error) {
 	if c.state != attempting {
 		return func(err error) error { return misuse(err) }
+	}
+	if dead := c.deadOnArrival(); dead != nil {
+		_, err := c.Done(dead)
+		return func(error) error { return err }
 	}
 	ctx, budget, earning := c.ctx, c.p.Budget, c.earning
 	name, attempts, remote := c.name(), c.attempt, c.remoteRetries > 0

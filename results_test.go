@@ -100,6 +100,11 @@ func TestWhichResultsKeepTheirContext(t *testing.T) {
 	keeps(t, &struct{ state *struct{ events chan int } }{}, true)
 	keeps(t, &struct{ state *struct{ body io.ReadCloser } }{}, true)
 
+	keeps(t, struct {
+		s *struct{ next func() (int, bool) }
+	}{}, true)
+
+	keeps(t, []candle{{}}, false)
 	keeps(t, "text", false)
 	keeps[any](t, "text", false)
 	keeps(t, page{Items: []map[string]any{{"a": 1}}, Err: errOther}, false)
@@ -139,3 +144,7 @@ func TestHedgeEndsTheLoserOfAResultThatIsKept(t *testing.T) {
 		equal(t, "the loser and the winner", []error{(<-contexts).Err(), (<-contexts).Err()}, []error{context.Canceled, nil})
 	})
 }
+
+type candle struct{}
+
+func (candle) Close() float64 { return 0 }

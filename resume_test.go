@@ -366,3 +366,18 @@ func TestACutAfterTheLastByteIsACleanEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAPermanentErrorStandsThoughItComesLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := io.ReadAll(must(retry.WrapReader(func(_ ctxT, offset int64) (io.ReadCloser, error) {
+			return readCloser{func([]byte) (int, error) {
+				if offset > 0 {
+					return 0, io.EOF
+				}
+				time.Sleep(minute)
+				return 4, retry.Permanent(errOther)
+			}, func() {}}, nil
+		}, timed())(t.Context(), 0)))
+		matches(t, err, errOther)
+	})
+}

@@ -3,6 +3,8 @@ package retry_test
 import (
 	"bufio"
 	"bytes"
+	"context"
+	"database/sql/driver"
 	"encoding/csv"
 	"encoding/json"
 	"io"
@@ -262,4 +264,80 @@ func TestPlainArgumentsCostNoAllocation(t *testing.T) {
 	plain := retry.WrapVoid1(func(ctxT, *query) error { return nil }, instant())
 	unknown := retry.Wrap2(func(ctxT, query, []any) (int, error) { return 0, nil }, instant())
 	equal(t, "allocations", testing.AllocsPerRun(100, func() { _ = plain(ctx, q); _, _ = unknown(ctx, *q, values) }), 0)
+}
+
+type session struct {
+	sync.Mutex
+	Values map[string]any
+	Parts  []io.Reader
+}
+
+func TestAMapBehindALockIsNotLookedInto(t *testing.T) {
+	s := &session{Values: map[string]any{}}
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for i := range 1000 {
+			s.Lock()
+			s.Values["n"] = i
+			s.Unlock()
+		}
+	})
+	must(retry.Wrap1(func(ctx ctxT, s *session) (any, error) { return s, failsOnce(ctx) }, func() retry.Policy {
+		p := instant()
+		p.AttemptTimeout = minute
+		return p
+	}())(t.Context(), s))
+	writer.Wait()
+}
+
+type rowIterator struct{ rows int }
+
+func (r *rowIterator) Next(any) error { r.rows++; return nil }
+
+func TestOtherWaysToUseUpAnArgument(t *testing.T) {
+	type query struct{ Out *[]int }
+	attemptsWith(t, 1, func() *session { return &session{Parts: []io.Reader{lines()}} }, func(s *session) { s.Parts = nil })
+	attemptsWith(t, 1, func() *input { return new(input) }, func(in *input) { in.Body = lines() })
+	attemptsWith(t, 1, func() any { return query{new([]int)} }, func(q any) { *q.(query).Out = []int{1} })
+	attemptsWith(t, 1, func() *rowIterator { return new(rowIterator) }, func(r *rowIterator) { _ = r.Next(nil) })
+	attemptsWith(t, 1, func() *bytes.Buffer { return bytes.NewBufferString("a") }, func(b *bytes.Buffer) { b.WriteByte(must(b.ReadByte()) + 1) })
+}
+
+// logger has the shape of logrus's and zerolog's.
+type logger struct{ Out io.Writer }
+
+func (logger) Debug()                    {}
+func (logger) Warn()                     {}
+func (logger) Write([]byte) (int, error) { return 0, nil }
+
+type array []string
+
+func (array) Value() (driver.Value, error) { return nil, nil }
+
+func TestWhatOnlyLooksLikeAStreamIsRetried(t *testing.T) {
+	untouched(t, &logger{os.Stderr})
+	untouched(t, []any{&array{"a"}})
+	untouched(t, func() bool { return true })
+
+	type webContext struct {
+		context.Context
+		Writer http.ResponseWriter
+	}
+	err := retry.WrapFunc(func(ctx ctxT, _ ...any) error { return failsOnce(ctx) }, instant())(&webContext{t.Context(), httptest.NewRecorder()})
+	equal(t, "what the context holds", err, nil)
+}
+
+func TestReadersInStructsThatAreEmbeddedTwoDeep(t *testing.T) {
+	type attached struct{ Attachment io.Reader }
+	type message struct {
+		attached
+		Body io.Reader
+	}
+	type mail struct{ message }
+	var attachments []bool
+	equal(t, "body", readTwice(t, mail{message{attached{lines()}, lines()}}, func(m mail) io.Reader {
+		attachments = append(attachments, m.Attachment != nil)
+		return m.Body
+	}), "1\n2\n")
+	equal(t, "attachments", attachments, []bool{true, true})
 }

@@ -132,17 +132,18 @@ func (c *Call) source() (*attempt.Context, error) {
 }
 
 // endWait stops the timer after a wait that gave err. If the wait was cut short it returns
-// the cause instead, since a source may call that anything, even a clean end.
+// the cause instead, since a source may call that anything, even a clean end. Only
+// a permanent error stands.
 func (c *Call) endWait(err error) error {
 	timed := c.keepable()
 	timed.Stop()
-	if ended := c.ctx.Err(); ended != nil {
-		return ended
+	switch {
+	case timed.Err() == nil || IsPermanent(err):
+		return err
+	case c.ctx.Err() != nil:
+		return c.ctx.Err()
 	}
-	if timed.TimedOut() {
-		return fmt.Errorf("nothing came within the AttemptTimeout of %v: %w", c.p.AttemptTimeout, context.DeadlineExceeded)
-	}
-	return err
+	return fmt.Errorf("nothing came within the AttemptTimeout of %v: %w", c.p.AttemptTimeout, context.DeadlineExceeded)
 }
 
 // keepable returns the context of the attempt under way if its timer can be stopped, or nil.

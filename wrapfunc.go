@@ -24,12 +24,13 @@ func WrapFunc[F any](f F, p Policy) F {
 	call := func(ctx context.Context, args reflected) (reflected, error) {
 		args[0] = reflect.ValueOf(ctx)
 		results := invoke(args)
+		args[0] = noContext
 		return results, valueIn[error](results[last])
 	}
 
 	return reflect.MakeFunc(t, func(args []reflect.Value) []reflect.Value {
 		ctx := valueIn[context.Context](args[0])
-		args[0] = reflect.Zero(args[0].Type()) // it is no argument to look after, and each attempt sets it
+		args[0] = noContext
 		results, err := runWith(ctx, r, call, args)
 		if results == nil { // f was never called
 			for out := range t.Outs() {
@@ -42,6 +43,9 @@ func WrapFunc[F any](f F, p Policy) F {
 		return results
 	}).Interface().(F)
 }
+
+// noContext stands first among the arguments between attempts, since the context is not one to look after.
+var noContext = reflect.Zero(reflect.TypeFor[context.Context]())
 
 // unwrappable says why fn cannot be wrapped, or returns "".
 func unwrappable(fn reflect.Value) string {

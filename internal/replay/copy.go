@@ -19,32 +19,48 @@ type copied struct {
 	given reflect.Value // a shallow copy of copy, from before the retry
 }
 
-// withTwins returns n's value with each twin in its place, and whether there was any.
-func (a *Argument) withTwins(n *node) (_ reflect.Value, changed bool) {
-	if n.source != nil {
-		return reflect.ValueOf(n.source.twin), n.source.twin != nil
-	}
-	var out reflect.Value
+// findTwins notes which nodes lead to a twin, and reports whether n does.
+func (n *node) findTwins() bool {
+	n.twinned = n.source != nil && n.source.twin != nil
 	for _, part := range n.parts {
-		replacement, changed := a.withTwins(part)
+		n.twinned = part.findTwins() || n.twinned
+	}
+	return n.twinned
+}
+
+// withTwins returns a copy of v, which is n's value, with each twin in its place.
+func (a *Argument) withTwins(n *node, v reflect.Value) reflect.Value {
+	own := reflect.New(v.Type()).Elem()
+	own.Set(v)
+	a.putTwins(n, own)
+	return own
+}
+
+// putTwins changes own, which is our own variable with n's value.
+func (a *Argument) putTwins(n *node, own reflect.Value) {
+	if n.source != nil {
+		own.Set(reflect.ValueOf(n.source.twin))
+		return
+	}
+	if stream.Refers(own) {
+		own.Set(shallowCopy(n.value))
+	}
+	for _, part := range n.parts {
 		switch {
-		case !changed:
-			continue
-		case n.value.Kind() == reflect.Interface:
-			return replacement, true
-		case !out.IsValid():
-			out = shallowCopy(n.value)
-		}
-		if out.Kind() == reflect.Map {
-			out.SetMapIndex(part.key, replacement)
-		} else {
-			assign(part.in(out), replacement, part)
+		case !part.twinned:
+		case own.Kind() == reflect.Interface && part.source != nil:
+			a.putTwins(part, own) // the twin may be of another type
+		case own.Kind() == reflect.Interface:
+			own.Set(a.withTwins(part, part.value))
+		case own.Kind() == reflect.Map:
+			own.SetMapIndex(part.key, a.withTwins(part, part.value))
+		default:
+			a.putTwins(part, part.in(own))
 		}
 	}
-	if out.IsValid() && stream.Refers(out) {
-		a.copies = append(a.copies, copied{n, out, shallowCopy(out)})
+	if stream.Refers(own) {
+		a.copies = append(a.copies, copied{n, frozen(own), shallowCopy(own)})
 	}
-	return out, out.IsValid()
 }
 
 // in returns n's place in a value like the one that holds it.
@@ -58,46 +74,21 @@ func (n *node) in(holder reflect.Value) reflect.Value {
 	return holder.Index(n.index)
 }
 
-// assign sets to, which is n's place. An embedded struct whose type is not exported can
-// be set only field by field.
-func assign(to, from reflect.Value, n *node) {
-	if to.CanSet() {
-		to.Set(from)
-		return
-	}
-	for _, part := range n.parts {
-		assign(part.in(to), part.in(from), part)
-	}
-}
-
-// shallowCopy copies a struct or an array, or what a pointer, a slice or a map refers to.
-func shallowCopy(v reflect.Value) reflect.Value {
+// shallowCopy copies what a pointer, a slice or a map refers to.
+func shallowCopy(v reflect.Value) (out reflect.Value) {
 	switch v.Kind() {
 	case reflect.Pointer:
-		out := reflect.New(v.Type().Elem()).Convert(v.Type())
+		out = reflect.New(v.Type().Elem()).Convert(v.Type())
 		out.Elem().Set(v.Elem())
-		return out
 	case reflect.Slice:
-		out := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+		out = reflect.MakeSlice(v.Type(), v.Len(), v.Len())
 		reflect.Copy(out, v)
-		return out
-	case reflect.Map:
-		out := reflect.MakeMapWithSize(v.Type(), v.Len())
+	default:
+		out = reflect.MakeMapWithSize(v.Type(), v.Len())
 		for key, value := range v.Seq2() {
 			out.SetMapIndex(key, value)
 		}
-		return out
 	}
-	out := reflect.New(v.Type()).Elem()
-	if v.CanInterface() {
-		out.Set(v)
-		return out
-	}
-	stream.Parts(v, func(i int, _, field reflect.Value) { // see assign
-		if out.Field(i).CanSet() {
-			out.Field(i).Set(field)
-		}
-	})
 	return out
 }
 

@@ -8,6 +8,8 @@
 package replay
 
 import (
+	"context"
+	"database/sql/driver"
 	"io"
 	"reflect"
 
@@ -47,6 +49,9 @@ func isFilled(t reflect.Type) bool {
 	return t.Kind() == reflect.Pointer && (t.Elem().Kind() == reflect.Slice || t.Elem().Kind() == reflect.Map)
 }
 
+// isQueryArgument reports whether t is a value for a database, as pq.Array makes of a slice.
+func isQueryArgument(t reflect.Type) bool { return t.Implements(reflect.TypeFor[driver.Valuer]()) }
+
 var (
 	readerType   = reflect.TypeFor[io.Reader]()
 	writerType   = reflect.TypeFor[io.Writer]()
@@ -58,7 +63,7 @@ var (
 // Nothing that can be done through a Closer or a ReaderAt moves a stream.
 func isUnknown(t reflect.Type) bool {
 	return t.Kind() == reflect.Interface && !stream.Is(t) && !t.Implements(readerAtType) &&
-		t != reflect.TypeFor[io.Closer]() && t != reflect.TypeFor[error]()
+		t != reflect.TypeFor[io.Closer]() && t != reflect.TypeFor[error]() && t != reflect.TypeFor[context.Context]()
 }
 
 // mayBeCopied is false for a type that holds a lock, an atomic value or a stream in its

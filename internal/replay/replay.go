@@ -17,6 +17,7 @@ type Argument struct {
 	given   []reflect.Value
 	roots   []*node // of those that hold a stream, each with its index
 	sources []*source
+	slots   []slot
 	tangled bool
 
 	watched []*source     // shared with other items of a batch, so never put back
@@ -43,7 +44,7 @@ func find(values []reflect.Value, fence map[stream.Address]bool) *Argument {
 			a.roots = append(a.roots, root)
 		}
 	}
-	a.sources, a.tangled = w.sources, w.tangled
+	a.sources, a.slots, a.tangled = w.sources, w.slots, w.tangled
 	return a
 }
 
@@ -57,6 +58,11 @@ func (a *Argument) Check() error {
 	}
 	for _, root := range a.roots {
 		if !root.unchanged() {
+			return errChanged
+		}
+	}
+	for _, s := range a.slots {
+		if !same(s.variable, s.held) {
 			return errChanged
 		}
 	}
@@ -107,8 +113,8 @@ func (a *Argument) Again() ([]reflect.Value, error) {
 	}
 	again := slices.Clone(a.given)
 	for _, root := range a.roots {
-		if v, changed := a.withTwins(root); changed {
-			again[root.index] = v.Convert(again[root.index].Type())
+		if root.findTwins() {
+			again[root.index] = a.withTwins(root, again[root.index])
 		}
 	}
 	return again, nil

@@ -3,6 +3,7 @@ package replay
 import (
 	"bytes"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
@@ -30,8 +31,11 @@ type source struct {
 	twin    io.ReadSeeker // what the latest retry got in its place, if anything
 }
 
-// A position has a size too where a write may leave the offset alone.
-type position struct{ offset, size int64 }
+// A position has more than an offset where a write may leave that alone.
+type position struct {
+	offset, size int64
+	sum          uint64 // of a buffer's bytes
+}
 
 // newSource returns nil if v has no state that an attempt could change.
 func newSource(v reflect.Value) *source {
@@ -44,7 +48,13 @@ func newSource(v reflect.Value) *source {
 	}
 	switch x := v.Interface().(type) {
 	case *bytes.Buffer:
-		s.where = lengthOf(x)
+		s.where = func() (position, error) {
+			p := position{offset: int64(x.Len())}
+			if s.output { // it may be read and then filled again
+				p.sum = maphash.Bytes(seed, x.Bytes())
+			}
+			return p, nil
+		}
 	case *strings.Builder:
 		s.where = lengthOf(x)
 	case io.Seeker:
@@ -58,6 +68,8 @@ func newSource(v reflect.Value) *source {
 	}
 	return s
 }
+
+var seed = maphash.MakeSeed()
 
 // lengthOf is for the types whose Len we know. Others mean by it their whole size.
 func lengthOf(x interface{ Len() int }) func() (position, error) {

@@ -12,11 +12,16 @@ type node struct {
 	index int           // in the struct, slice or array that holds it
 	key   reflect.Value // in the map that holds it
 
-	source *source // if it is a stream
-	parts  []*node
+	source  *source // if it is a stream
+	parts   []*node
+	twinned bool // the coming retry gets a twin here, or further in
 
 	before reflect.Value // a shallow copy of what a pointer, a slice or a map referred to
 }
+
+// A slot is a variable of the caller's that holds a stream or could, and what it held at first.
+// An attempt that assigns to it has changed what a retry would get.
+type slot struct{ variable, held reflect.Value }
 
 // A walk finds the streams that some values are declared to hold.
 type walk struct {
@@ -24,19 +29,38 @@ type walk struct {
 	byAddress map[stream.Address]*source
 	trail     stream.Trail
 
+	slots  []slot
+	locked bool // the walk is inside a struct with a lock
+
 	twice   map[stream.Address]bool // what it came to more than once
 	fence   map[stream.Address]bool // what it is not to enter
 	tangled bool                    // a copy of the values would not behave as they do
 }
 
-// visit returns nil if v holds no stream. slot is the type that v is declared as.
-func (w *walk) visit(v reflect.Value, slot reflect.Type, nested bool) *node {
+// visit returns nil if v holds no stream. declared is the type that v is declared as.
+func (w *walk) visit(v reflect.Value, declared reflect.Type, nested bool) *node {
 	t := v.Type()
-	switch {
-	case stream.IsNil(v) || !holdsStream(t):
+	if !holdsStream(t) {
 		return nil
+	}
+	if nested && v.CanSet() && t.Kind() != reflect.Struct && t.Kind() != reflect.Array {
+		held := reflect.New(t).Elem()
+		held.Set(v)
+		w.slots = append(w.slots, slot{v, held})
+	}
+	if stream.Locked(t) && !w.locked {
+		w.locked = true
+		defer func() { w.locked = false }()
+	}
+	switch {
+	case stream.IsNil(v):
+		return nil
+	case t.Kind() == reflect.Map && w.locked:
+		s := &source{value: v} // of which nothing can be known
+		w.add(s)
+		return &node{value: v, source: s}
 	case t.Kind() != reflect.Interface && stream.Is(t) && !stream.OnlyForwards(t):
-		return w.found(v, slot, nested)
+		return w.found(v, declared, nested)
 	case stream.Refers(v) && nested && w.fence[stream.AddressOf(v)]:
 		return nil
 	case !w.trail.Enter(v):
@@ -49,7 +73,7 @@ func (w *walk) visit(v reflect.Value, slot reflect.Type, nested bool) *node {
 		n.value = frozen(v)
 	}
 	if isFilled(t) {
-		n.parts = append(n.parts, w.found(v, slot, nested))
+		n.parts = append(n.parts, w.found(v, declared, nested))
 	}
 	stream.Parts(v, func(index int, key, part reflect.Value) {
 		declared := part.Type()
@@ -85,10 +109,10 @@ func (w *walk) cameTwice(v reflect.Value) {
 }
 
 // found records a stream. One that several places hold is one source.
-func (w *walk) found(v reflect.Value, slot reflect.Type, nested bool) *node {
+func (w *walk) found(v reflect.Value, declared reflect.Type, nested bool) *node {
 	if v.Kind() == reflect.Struct && v.CanAddr() { // such as a strings.Builder in a field
 		v = v.Addr()
-		slot = v.Type()
+		declared = v.Type()
 	}
 	v = frozen(v)
 	var s *source
@@ -102,7 +126,7 @@ func (w *walk) found(v reflect.Value, slot reflect.Type, nested bool) *node {
 		}
 		w.add(s)
 	}
-	s.declaredAs(slot)
+	s.declaredAs(declared)
 	s.nested = s.nested || nested
 	return &node{value: v, source: s}
 }
@@ -130,7 +154,7 @@ func frozen(v reflect.Value) reflect.Value {
 func unmarked(v reflect.Value, hidden bool, trail *stream.Trail, judge func(reflect.Value) error) (err error) {
 	t := v.Type()
 	switch {
-	case stream.IsNil(v) || !holdsUnknown(t) && (!hidden || !holdsStream(t)):
+	case stream.IsNil(v) || stream.Locked(t) && !stream.Is(t) || !holdsUnknown(t) && (!hidden || !holdsStream(t)):
 		return nil
 	case t.Kind() == reflect.Interface:
 		if !isUnknown(t) && !stream.Is(t) {
@@ -142,15 +166,13 @@ func unmarked(v reflect.Value, hidden bool, trail *stream.Trail, judge func(refl
 			return judge(v)
 		}
 		return nil
+	case hidden && isFilled(t) && !isQueryArgument(t):
+		return judge(v)
 	case !trail.Enter(v):
 		return nil
 	}
 	stream.Parts(v, func(_ int, _, part reflect.Value) {
-		switch {
-		case err != nil:
-		case isUnknown(t) && isFilled(part.Type()) && !part.IsNil():
-			err = judge(part)
-		default:
+		if err == nil {
 			err = unmarked(part, hidden, trail, judge)
 		}
 	})

@@ -36,7 +36,7 @@ func outlives(v reflect.Value, trail *Trail) (found bool) {
 	if IsNil(v) || LifetimeOf(v.Type()) == Data || !trail.Enter(v) {
 		return false
 	}
-	if isLive.get(v.Type()) {
+	if isLive.get(v.Type()) || Locked(v.Type()) { // which is not safe to look into
 		return true
 	}
 	Parts(v, func(_ int, _, part reflect.Value) { found = found || outlives(part, trail) })
@@ -46,8 +46,9 @@ func outlives(v reflect.Value, trail *Trail) (found bool) {
 var (
 	holdsLive      = Search(isLive.get)
 	holdsInterface = Search(func(t reflect.Type) bool { return t.Kind() == reflect.Interface && t != errorType })
-	// Deep inside a type a function says nothing: a protobuf message leads to its codec's.
-	hidesHandle = search(func(t reflect.Type) bool { return t.Kind() != reflect.Func && isHandle(t) }, func(reflect.StructField) bool { return true })
+	// Deep inside a type a function counts only if it yields items, since a protobuf message
+	// leads to its codec's.
+	hidesHandle = search(func(t reflect.Type) bool { return isHandle(t) && (t.Kind() != reflect.Func || Is(t)) }, func(reflect.StructField) bool { return true })
 )
 
 // isLive also looks at a struct's unexported fields, where *sql.Row keeps its rows and a
@@ -72,5 +73,8 @@ func isHandle(t reflect.Type) bool {
 	}
 	scan := named(t.MethodByName("Scan"))
 	return scan.found && scan.Type.IsVariadic() || // a row, where a column's Scan takes one value
-		named(t.MethodByName("Close")).found || named(t.MethodByName("Stop")).found || named(t.MethodByName("Rollback")).found
+		named(t.MethodByName("Close")).releases() || named(t.MethodByName("Stop")).releases() || named(t.MethodByName("Rollback")).releases()
 }
+
+// releases is true for a method like Close() error, and false for a price's Close() float64.
+func (m method) releases() bool { return m.found && (m.Type.NumOut() == 0 || m.ends()) }

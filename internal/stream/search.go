@@ -54,6 +54,9 @@ func parts(t reflect.Type, follow func(reflect.StructField) bool) (types []refle
 		if t.PkgPath() == "crypto/tls" && t.Name() == "Config" {
 			return nil // its reader is a source of randomness, and its writer a log
 		}
+		if isLogger(t) {
+			return nil
+		}
 		for field := range t.Fields() {
 			if follow(field) {
 				types = append(types, field.Type)
@@ -68,6 +71,19 @@ func parts(t reflect.Type, follow func(reflect.StructField) bool) (types []refle
 func Visible(field reflect.StructField) bool {
 	return field.IsExported() || field.Anonymous && indirect(field.Type).Kind() == reflect.Struct
 }
+
+// Locked reports whether t is a struct with a lock. Other goroutines may then be changing
+// its fields, and to range over a map that is being written to would end the process.
+func Locked(t reflect.Type) bool { return t.Kind() == reflect.Struct && locked.get(t) }
+
+var locked = memo{compute: func(t reflect.Type) bool {
+	for field := range t.Fields() {
+		if lock := indirect(field.Type); lock == reflect.TypeFor[sync.Locker]() || reflect.PointerTo(lock).Implements(reflect.TypeFor[sync.Locker]()) && lock.Size() > 0 {
+			return true
+		}
+	}
+	return false
+}}
 
 // An Address identifies what a pointer, a slice or a map refers to, so that a walk over
 // a value can tell where it has been.

@@ -28,6 +28,10 @@ func Is(t reflect.Type) bool { return isStream.get(t) }
 
 var isStream = memo{compute: func(t reflect.Type) bool {
 	switch t.Kind() {
+	case reflect.Struct, reflect.Pointer, reflect.Interface:
+		if isLogger(t) {
+			return false
+		}
 	case reflect.Chan:
 		return t.Elem().Size() > 0 // a chan struct{} is a signal
 	case reflect.Func:
@@ -38,15 +42,24 @@ var isStream = memo{compute: func(t reflect.Type) bool {
 	return len(movers(t)) > 0 || len(movers(reflect.PointerTo(t))) > 0
 }}
 
+// isLogger reports whether t has a logger's methods. Some loggers are writers, or export
+// one, but a line that is logged twice does no harm.
+func isLogger(t reflect.Type) bool {
+	if t.Kind() == reflect.Struct {
+		t = reflect.PointerTo(t)
+	}
+	return named(t.MethodByName("Debug")).found && named(t.MethodByName("Warn")).found
+}
+
 // isPull knows func() (T, bool) and func() (T, error). A function that opens a reader
 // is not one: it is how callers offer the same bytes again.
 func isPull(t reflect.Type) bool {
 	outs := slices.Collect(t.Outs())
 	saysMore := slices.ContainsFunc(outs, func(out reflect.Type) bool { return out.Kind() == reflect.Bool })
 	if t.NumIn() == 1 && t.In(0) == contextType {
-		return saysMore && len(outs) > 1
+		return len(outs) > 1 && saysMore
 	}
-	return t.NumIn() == 0 && (saysMore || len(outs) > 1 && !outs[0].Implements(readerType))
+	return t.NumIn() == 0 && len(outs) > 1 && !outs[0].Implements(readerType)
 }
 
 // A method is what a type has under one name.
@@ -107,14 +120,15 @@ func movers(t reflect.Type) (found []method) {
 			}
 		}
 	}
+	add(func(m method) bool { return m.pulls() && m.Type.NumOut() > 1 }, named(t.MethodByName("Read")))
 	add(method.pulls,
-		named(t.MethodByName("Read")), named(t.MethodByName("ReadByte")), named(t.MethodByName("ReadRune")),
+		named(t.MethodByName("ReadByte")), named(t.MethodByName("ReadRune")),
 		named(t.MethodByName("ReadMessage")), named(t.MethodByName("Next")), named(t.MethodByName("NextPart")),
 		named(t.MethodByName("Scan")), named(t.MethodByName("Recv")), named(t.MethodByName("Receive")))
 	add(method.passes,
 		named(t.MethodByName("Read")), named(t.MethodByName("Write")), named(t.MethodByName("WriteByte")),
 		named(t.MethodByName("Send")), named(t.MethodByName("SendMsg")), named(t.MethodByName("RecvMsg")))
-	add(method.takesAny, named(t.MethodByName("Decode")), named(t.MethodByName("Encode")))
+	add(method.takesAny, named(t.MethodByName("Decode")), named(t.MethodByName("Encode")), named(t.MethodByName("Next")))
 	add(method.ends, named(t.MethodByName("WriteAt")), named(t.MethodByName("WriteString")), named(t.MethodByName("NextPage")))
 	if t.Implements(seekerType) {
 		add(method.ends, named(t.MethodByName("Seek")))
