@@ -168,12 +168,11 @@ func (c *Chain) DenyNotApplied() { c.hidden |= NotApplied &^ c.Facts }
 
 // AddBelow takes in the join at the bottom of the chain, or a failure that has been read already.
 func (c *Chain) AddBelow(below *Meaning) {
-	ownFailure := c.Kind != Unknown || c.said != Unknown
+	if c.Kind.Retried() {
+		c.Facts |= beyondConflict
+	}
 	c.absorb(below)
 	c.Kind = c.Kind.or(below.Kind)
-	if ownFailure && c.Kind != below.Kind {
-		c.Facts &^= Conflict
-	}
 }
 
 // End settles the chain's Meaning, once it has all its errors.

@@ -54,7 +54,8 @@ const (
 const (
 	NotApplied      Facts = UsersVeto << (1 + iota)
 	Connection            // a connection failed or timed out
-	Conflict              // every failure that may pass is a transaction's conflict
+	Conflict              // it holds a transaction's conflict
+	beyondConflict        // and another failure that may pass
 	Canceled              // it matches context.Canceled
 	SaysStop              // a header asks for no retry, which matters only if the kind is retried
 	MatchesStop           // it matches retry.ErrServerStop
@@ -90,22 +91,20 @@ func (m *Meaning) Retryable() bool { return m.Kind.Retried() && !m.Has(Vetoes) }
 
 // Remote reports whether the signals across services apply to the failure.
 func (m *Meaning) Remote() bool {
-	return m.Has(ServerStop) || m.Kind.Retried() && !m.Has(Conflict|WillNotPass)
+	local := m.Has(Conflict) && !m.Has(beyondConflict)
+	return m.Has(ServerStop) || m.Kind.Retried() && !m.Has(WillNotPass) && !local
 }
 
 // Join takes in one more branch of a join. The order of the branches matters only to the name.
 func (m *Meaning) Join(branch *Meaning) {
 	notApplied := m.Facts & branch.Facts & NotApplied
-	conflict := (m.Facts | branch.Facts) & Conflict
-	if m.beyondConflict() || branch.beyondConflict() {
-		conflict = 0
-	}
 	m.absorb(branch)
-	m.Facts = m.Facts&^(NotApplied|Conflict) | notApplied | conflict
+	m.Facts = m.Facts&^NotApplied | notApplied
 	m.Kind = m.Kind.or(branch.Kind)
+	if branch.Kind.Retried() && !branch.Has(Conflict) {
+		m.Facts |= beyondConflict
+	}
 }
-
-func (m *Meaning) beyondConflict() bool { return m.Kind.Retried() && !m.Has(Conflict) }
 
 // absorb takes in all of other but its kind.
 func (m *Meaning) absorb(other *Meaning) {
