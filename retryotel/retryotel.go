@@ -94,8 +94,35 @@ func (o *observer) observe(ctx context.Context, e retry.Event) {
 		attrs = append(attrs, semconv.ErrorTypeKey.String(e.ErrorType()))
 	}
 	o.callDuration.Record(ctx, e.Elapsed.Seconds(), metric.WithAttributes(attrs...))
+	if gaveUp, ok := e.Err.(*retry.Error); ok && e.Kind == retry.EventGiveUp && e.Reason == "" {
+		e.Reason = reason(gaveUp.Reason)
+	}
 	if e.Reason != "" {
 		attrs = append(attrs, attribute.String("retry.reason", e.Reason))
 	}
 	o.calls.Add(ctx, 1, metric.WithAttributes(attrs...))
+}
+
+// reason is the Reason of an event that has none, such as one that a user of Policy.Next has built.
+func reason(err error) string {
+	switch err {
+	case retry.ErrAttempts:
+		return "attempts"
+	case retry.ErrRetryAfter:
+		return "retry_after"
+	case retry.ErrElapsed:
+		return "elapsed"
+	case retry.ErrDeadline:
+		return "deadline"
+	case retry.ErrBudget:
+		return "budget"
+	case retry.ErrCallerRetrying:
+		return "caller_retrying"
+	case retry.ErrServerStop:
+		return "server_stop"
+	}
+	if retry.Is(context.Canceled)(err) {
+		return "canceled"
+	}
+	return "deadline_exceeded"
 }

@@ -156,6 +156,19 @@ func calls(reader *sdkmetric.ManualReader) (points []string) {
 	return points
 }
 
+func TestAnEventBuiltByHandGetsItsReason(t *testing.T) {
+	for want, reason := range map[string]error{
+		"retry_after": retry.ErrRetryAfter, "elapsed": retry.ErrElapsed, "deadline": retry.ErrDeadline, "budget": retry.ErrBudget,
+		"caller_retrying": retry.ErrCallerRetrying, "server_stop": retry.ErrServerStop,
+		"deadline_exceeded": context.DeadlineExceeded,
+		"canceled":          fmt.Errorf("%w: %w", context.Canceled, retry.ErrAttempts), // a sibling's failure as the cause
+	} {
+		p, reader := observed()
+		p.Observer(t.Context(), retry.Event{Kind: retry.EventGiveUp, Err: &retry.Error{Reason: reason, Err: syscall.EPIPE}})
+		equal(t, collect(reader)[1], "retry.calls {call} error.type=syscall.Errno,retry.name=,retry.outcome=give_up,retry.reason="+want+": 1")
+	}
+}
+
 func TestErrorTypeLooksThroughWrappers(t *testing.T) {
 	for want, err := range map[string]error{
 		"context.deadlineExceededError": fmt.Errorf("%w: %w", context.DeadlineExceeded, syscall.EPIPE),
