@@ -68,7 +68,7 @@ func (j *judge) report(call *retry.Call, f failure) (again bool, _ error) {
 		switch {
 		case j.source.failedOver():
 			j.latest.Kind = retry.KindTransient
-		case j.source.wrongSavepoint(), f.rolledBack && onlyCutShort(f.err):
+		case j.source.ruledOutDeadlock(), f.rolledBack && onlyCutShort(f.err):
 			j.latest.Veto = "will_not_pass"
 		}
 	}

@@ -25,13 +25,19 @@ func makesSavepoints[X Tx](begin func(context.Context) (X, error)) bool {
 	return name == "pgx.Tx.Begin" || strings.HasPrefix(name, "pgxpool.(*Tx).Begin")
 }
 
-// namedWrongSavepoint reports whether err is MySQL's "SAVEPOINT does not exist" in a
-// transaction that is still open. After a deadlock the same error comes because the
-// transaction is gone, and then a new savepoint does not last beyond its own statement.
-func namedWrongSavepoint(ctx context.Context, tx *sql.Tx, err error) bool {
+// deadlockRuledOut reports whether err is MySQL's "SAVEPOINT does not exist", and the
+// server shows that no deadlock is behind it. The name may be wrong, or DDL may have
+// committed the transaction, and then a rerun would double its writes.
+func deadlockRuledOut(ctx context.Context, tx *sql.Tx, err error) bool {
 	if !errtree.Any(err, sqlerr.NoSuchSavepoint) || errtree.Any(err, sqlerr.RefusesCommit) {
 		return false // or the deadlock is in sight
 	}
+	var name, rollbacks string
+	_ = tx.QueryRowContext(ctx, "SHOW SESSION STATUS LIKE 'Handler_rollback'").Scan(&name, &rollbacks)
+	if rollbacks == "0" {
+		return true
+	}
+	// A deadlock ends the transaction, and outside one a savepoint does not last.
 	_, _ = tx.ExecContext(ctx, "SAVEPOINT retrysql")
 	_, err = tx.ExecContext(ctx, "RELEASE SAVEPOINT retrysql")
 	return err == nil

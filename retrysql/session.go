@@ -16,13 +16,13 @@ type source struct {
 	opts *sql.TxOptions
 
 	// What the latest attempt found.
-	readOnly atomic.Bool // its session was closed for being read-only
-	misnamed bool        // it named a savepoint that it never made
+	readOnly   atomic.Bool // its session was closed for being read-only
+	noDeadlock bool        // it lost a savepoint, but not to a deadlock
 }
 
 // A nil source, which stands for the transactions of InTxFunc, finds nothing.
-func (s *source) failedOver() bool     { return s != nil && s.readOnly.Load() }
-func (s *source) wrongSavepoint() bool { return s != nil && s.misnamed }
+func (s *source) failedOver() bool       { return s != nil && s.readOnly.Load() }
+func (s *source) ruledOutDeadlock() bool { return s != nil && s.noDeadlock }
 
 // A pool is a *sql.DB, or a type that embeds one, such as *sqlx.DB.
 type pool interface {
@@ -41,7 +41,7 @@ type session struct {
 }
 
 func (s *source) begin(ctx context.Context) (*sql.Tx, session, error) {
-	s.misnamed = false
+	s.noDeadlock = false
 	if s.readOnly.Swap(false) {
 		discardIdle(ctx, s.db.(pool))
 	}

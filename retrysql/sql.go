@@ -121,7 +121,7 @@ func (t *sqlTx) abort(ctx context.Context) {
 func (t *sqlTx) afterWork(ctx context.Context, err error) error {
 	switch {
 	case err != nil:
-		t.session.source.misnamed = namedWrongSavepoint(ctx, t.tx, err)
+		t.session.source.noDeadlock = deadlockRuledOut(ctx, t.tx, err)
 	case t.session.driver == bunDriver:
 		// If f swallowed an error, COMMIT would roll back and this driver would return
 		// nil. A statement makes PostgreSQL say that the transaction has failed.
