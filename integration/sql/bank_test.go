@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/integration/internal/kit"
@@ -31,6 +32,10 @@ func openSQL(t *testing.T, driver, dsn string) *sql.DB {
 	db := kit.Must(sql.Open(driver, dsn))
 	db.SetMaxIdleConns(workers)
 	t.Cleanup(func() {
+		// The pool counts a connection as in use while it is still opening it for a caller who has left.
+		for end := time.Now().Add(5 * time.Second); db.Stats().InUse > 0 && db.Stats().WaitCount > 0 && time.Now().Before(end); {
+			time.Sleep(time.Millisecond)
+		}
 		kit.Want(t, "connections in use", db.Stats().InUse, 0)
 		_ = db.Close()
 	})
@@ -75,6 +80,12 @@ func (db database) newLedger(t *testing.T) {
 }
 
 func record(id int) string { return fmt.Sprintf("INSERT INTO ledger VALUES (%d)", id) }
+
+func quietSQL() retry.Policy {
+	p := retrysql.Recommended()
+	p.Logger = kit.Silent
+	return p
+}
 
 // counting makes p count its retries.
 func counting(p retry.Policy, retries *atomic.Int64) retry.Policy {

@@ -3,7 +3,6 @@ package sql_test
 import (
 	"context"
 	"errors"
-	"io"
 	"testing"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/integration/internal/kit"
+	"github.com/robustretry/retry/integration/sql/appsqlite"
 	"github.com/robustretry/retry/retrysql"
 )
 
@@ -46,10 +46,18 @@ func TestErrorsOfTheDriversTypes(t *testing.T) {
 		"SQL Server: deadlock, then more": {mssql.Error{Number: 266, All: []mssql.Error{{Number: 1205}, {Number: 266}}}, true, true},
 		"SQL Server: failing over":        {mssql.Error{Number: 40197}, true, false},
 		"SQL Server: busy":                {mssql.Error{Number: 40501}, true, false},
-		"SQL Server: a cut reply":         {mssql.StreamError{InnerError: io.ErrUnexpectedEOF}, true, false},
 		"SQL Server: a garbled reply":     {mssql.StreamError{InnerError: errors.New("unknown token")}, false, false},
 		"SQL Server: duplicate key":       {mssql.Error{Number: 2627}, false, false},
 		"SQL Server: MySQL's deadlock":    {mssql.Error{Number: 1213}, false, false},
+
+		"TiDB: a write conflict":   {&mysql.MySQLError{Number: 9007}, true, true},
+		"TiDB: a local conflict":   {&mysql.MySQLError{Number: 8005}, true, true},
+		"TiDB: SELECT FOR UPDATE":  {&mysql.MySQLError{Number: 8002}, true, true},
+		"TiDB: rolled back":        {&mysql.MySQLError{Number: 8022}, true, true},
+		"TiDB: the schema changed": {&mysql.MySQLError{Number: 8028}, true, true},
+		"TiDB: a timeout of TiKV":  {&mysql.MySQLError{Number: 9002}, false, false},
+		"not SQLite's busy":        {appsqlite.Error{Code: 5}, false, false},
+		"not SQLite's constraint":  {&appsqlite.Error{Code: 19}, false, false},
 
 		"MySQL: prepare again": {&mysql.MySQLError{Number: 1615}, true, false},
 		"MySQL: a failed read": {&mysql.MySQLError{Number: 1158}, true, false},

@@ -39,12 +39,6 @@ func openPool(t *testing.T, addr string) *pgxpool.Pool {
 	return pool
 }
 
-func quietSQL() retry.Policy {
-	p := retrysql.Recommended()
-	p.Logger = kit.Silent
-	return p
-}
-
 // A write inserts one row, in a transaction that retrysql does not control.
 type write = func(context.Context) error
 

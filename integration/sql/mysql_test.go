@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
 
 	"github.com/robustretry/retry/integration/internal/kit"
 	"github.com/robustretry/retry/integration/internal/sandbox"
@@ -78,10 +79,12 @@ func TestMySQLAndMariaDBServers(t *testing.T) {
 		testDriver(t, dial, my.Addr(), "DO SLEEP(2)")
 		testClosedWhileIdle(t, my)
 		testMySQLFailover(t, my, maria)
+		testMySQLSavepoints(t, my)
 		testMySQLFaults(t, my)
 	})
 	t.Run("MariaDB", func(t *testing.T) {
 		testMySQLFailover(t, maria, my)
+		testMySQLSavepoints(t, maria)
 		testMySQLFaults(t, maria)
 		t.Run("its 4031 is another error", func(t *testing.T) {
 			const trigger = "CREATE TRIGGER a BEFORE INSERT ON ledger FOR EACH ROW FOLLOWS nothing SET @x = 1"
@@ -130,6 +133,15 @@ func testMySQLFailover(t *testing.T, old, next *mysqlServer) {
 		db, failOver := prepare(t)
 		failOver()
 		wantMoved(t, inTx(db, nil).try(t, nil, statements(record(1))))
+	})
+	t.Run("so are those of a sqlx.DB", func(t *testing.T) {
+		db, failOver := prepare(t)
+		failOver()
+		wantMoved(t, inTx(sqlx.NewDb(db, "mysql"), nil).try(t, nil, statements(record(1))))
+	})
+	t.Run("the server of a sqlx.DB turns read-only before COMMIT", func(t *testing.T) {
+		db, failOver := prepare(t)
+		wantMoved(t, inTx(sqlx.NewDb(db, "mysql"), nil).try(t, nil, interrupted(failOver)))
 	})
 	t.Run("the server turns read-only before COMMIT", func(t *testing.T) {
 		db, failOver := prepare(t)

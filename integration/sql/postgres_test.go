@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jmoiron/sqlx"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/integration/internal/kit"
@@ -126,6 +127,23 @@ func TestPostgresServerFailover(t *testing.T) {
 				admin.wantRows(t, 1)
 			})
 		}
+		t.Run("so are those of a sqlx.DB/"+driver, func(t *testing.T) {
+			admin.exec(t, "DELETE FROM ledger")
+			r := inTx(sqlx.NewDb(stale(t, driver), driver), nil).try(t, nil, statements(record(1)))
+			r.wantRerun("cannot")
+			kit.Want(t, "reruns", len(r.rerun), 1)
+			admin.wantRows(t, 1)
+		})
+		t.Run("a sqlx.DB has no idle session/"+driver, func(t *testing.T) {
+			admin.exec(t, "DELETE FROM ledger")
+			db, p := inTx(sqlx.NewDb(bounded(stale(t, driver)), driver), nil), quietSQL()
+			var calls sync.WaitGroup
+			for id := range 10 * workers {
+				calls.Go(func() { kit.Want(t, "the error", db(t.Context(), p, statements(record(id))), nil) })
+			}
+			calls.Wait()
+			admin.wantRows(t, 10*workers)
+		})
 		t.Run("the caller asked for read-only/"+driver, func(t *testing.T) {
 			db := stale(t, driver)
 			inTx(db, &sql.TxOptions{ReadOnly: true}).try(t, nil, statements(record(1))).wantOneRun("25006")
