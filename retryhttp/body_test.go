@@ -117,3 +117,19 @@ func TestABodyThatIgnoresItsContextIsClosedInTheEnd(t *testing.T) {
 		matches(t, err, io.ErrClosedPipe)
 	})
 }
+
+func TestAResponseWhoseBodyStallsIsLetGo(t *testing.T) {
+	overBoth(t, func(t *testing.T, start startFunc) {
+		ended := make(chan error, 1)
+		s := start(t, func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			w.(http.Flusher).Flush()
+			ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
+			defer cancel()
+			<-ctx.Done()
+			ended <- ctx.Err()
+		}, reply(200, "ok"))
+		equal(t, "response", text(s.do(http.MethodGet, nil)), "200 ok")
+		matches(t, <-ended, context.Canceled)
+	})
+}

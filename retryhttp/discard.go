@@ -3,7 +3,6 @@ package retryhttp
 import (
 	"io"
 	"reflect"
-	"strings"
 	"sync"
 	"time"
 )
@@ -42,6 +41,13 @@ func discard(body io.ReadCloser) {
 // closesDuringRead reports whether body is known to allow Close while a Read is
 // blocked. An io.ReadCloser need not.
 func closesDuringRead(body io.ReadCloser) bool {
-	name := strings.TrimPrefix(reflect.TypeOf(body).String(), "*")
-	return strings.HasPrefix(name, "http.") || name == "io.PipeReader"
+	t := reflect.TypeOf(body)
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch t.PkgPath() {
+	case "net/http", "net/http/internal/http2", "golang.org/x/net/http2":
+		return true
+	}
+	return t == reflect.TypeFor[io.PipeReader]()
 }

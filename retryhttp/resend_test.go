@@ -88,7 +88,16 @@ func eachWrite(t *testing.T, test func(t *testing.T, transport *retryhttp.Transp
 	}
 }
 
+// resendsAfterAProtocolError returns 1 if net/http by itself sends a request again after
+// that error, as Go 1.26 does. Go 1.27 takes it for final.
+func resendsAfterAProtocolError(t *testing.T) int {
+	url, requests := failing(t, 1, protocolError)
+	_ = fetch(h2c(), http.MethodPut, url)
+	return int(requests.Load()) - 1
+}
+
 func TestAWriteIsSentOnceAfterAProtocolError(t *testing.T) {
+	resends := resendsAfterAProtocolError(t) // only a resend that we stop is worth a line in the log
 	eachWrite(t, func(t *testing.T, transport *retryhttp.Transport, request func(string) *http.Request) {
 		for _, fail := range []func(byte) [][]byte{protocolError, hintThenProtocolError} {
 			var logs strings.Builder
@@ -98,16 +107,17 @@ func TestAWriteIsSentOnceAfterAProtocolError(t *testing.T) {
 			equal(t, "requests", requests.Load(), 1)
 			equal(t, fmt.Sprint("permanent: ", err), retry.IsPermanent(err), true)
 			equal(t, "advice to set GetBody", strings.Contains(fmt.Sprint(err), "GetBody"), false)
-			equal(t, "lines in "+logs.String(), strings.Count(logs.String(), "\n"), 1)
-			equal(t, "refusals", strings.Count(logs.String(), `level=INFO msg="not retrying"`), 1)
+			equal(t, "lines in "+logs.String(), strings.Count(logs.String(), "\n"), resends)
+			equal(t, "refusals", strings.Count(logs.String(), `level=INFO msg="not retrying"`), resends)
 		}
 	})
 }
 
-func TestAnIdempotentRequestIsSentAgainAfterAProtocolError(t *testing.T) {
+func TestAnIdempotentRequestKeepsNetHTTPsResendAfterAProtocolError(t *testing.T) {
+	resends := resendsAfterAProtocolError(t)
 	url, requests := failing(t, 1, protocolError)
-	matches(t, fetch(&retryhttp.Transport{Base: h2c(), Policy: quick()}, http.MethodPut, url), nil)
-	equal(t, "requests", requests.Load(), 2)
+	equal(t, "succeeded", fetch(&retryhttp.Transport{Base: h2c(), Policy: quick()}, http.MethodPut, url) == nil, resends == 1)
+	equal(t, "requests", int(requests.Load()), 1+resends)
 }
 
 func TestAWriteWhoseStreamIsRefusedGoesAgain(t *testing.T) {

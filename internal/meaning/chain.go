@@ -54,6 +54,10 @@ func (c *Chain) AddStandard(err error) (inner error, ok bool) {
 		if e != nil {
 			inner = e.Err
 		}
+	case *os.PathError:
+		if !neterr.LocalPipeBroke(e) { // whose errno would read as a lost connection
+			return nil, false
+		}
 	case *url.Error:
 		if e != nil {
 			inner, c.viaHTTP = e.Err, true
@@ -90,6 +94,7 @@ func (c *Chain) addConnection(failed, overloaded bool) {
 // http.Client: net/http may have sent the request on one connection before it dialled again.
 func (c *Chain) addOperation(e *net.OpError) {
 	if e.Op != "dial" {
+		c.addConnection(neterr.TransferFailed(e.Err), false)
 		return
 	}
 	c.addConnection(neterr.DialFailed(e.Err), false)

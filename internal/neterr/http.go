@@ -9,45 +9,53 @@ import (
 	"github.com/robustretry/retry/internal/errtree"
 )
 
-// A wording is a failed connection that Go reports only in words.
+// A wording is a failed connection that Go reports only in words. For each, a test in
+// retryhttp or in integration has the real library produce it.
 type wording struct {
-	words  string
-	source string                 // the file under GOROOT/src that has them, if any; a test looks
-	rest   func(rest string) bool // if not nil, judges the text after the words
+	words string
+	rest  func(rest string) bool // if not nil, judges the text after the words
 }
 
 var wordings = []wording{
-	{"http: server closed idle connection", "net/http/transport.go", nil},
-	{"net/http: cannot rewind body after connection loss", "net/http/transport.go", nil},
+	{"http: server closed idle connection", nil},
+	{"net/http: cannot rewind body after connection loss", nil},
+
+	// net/http pools a connection just before it hands over a response that has no body, and
+	// the pool may close it in between.
+	{"http: CloseIdleConnections called", nil},
+	{"http: putIdleConn: too many idle connections", nil},
+	{"http: idle connection timeout", nil},
 
 	// An HTTP/1 response that is cut inside a line reads as a malformed one.
-	{"malformed HTTP response", "net/http/response.go", quoted(startsVersion)},
-	{"malformed HTTP status code", "net/http/response.go", quoted(startsStatus)},
-	{"malformed MIME header: missing colon:", "net/textproto/reader.go", quoted(startsHeaderName)},
-	{"malformed MIME header line:", "net/textproto/reader.go", quoted(lacksLineFeed)},
-	{"http: unexpected EOF reading trailer", "net/http/transfer.go", nil},
-	{"http: suspiciously long trailer after chunked body", "net/http/transfer.go", nil},
+	{"malformed HTTP response", quoted(startsVersion)},
+	{"malformed HTTP status code", quoted(startsStatus)},
+	{"malformed MIME header: missing colon:", quoted(startsHeaderName)},
+	{"malformed MIME header line:", quoted(lacksLineFeed)},
+	{"http: unexpected EOF reading trailer", nil},
+	{"http: suspiciously long trailer after chunked body", nil},
 
-	// golang.org/x/net/http2 has the same words as the copy of it in net/http.
-	{"http2: server sent GOAWAY", "net/http/h2_bundle.go", mayComeBack},
-	{"http2: Transport received GOAWAY", "net/http/h2_bundle.go", mayComeBack},
-	{"http2: Transport received Server's graceful shutdown GOAWAY", "net/http/h2_bundle.go", nil},
-	{"http2: Transport: cannot retry err", "net/http/h2_bundle.go", nil},
-	{"http2: client connection lost", "net/http/h2_bundle.go", nil},
-	{"http2: client connection force closed", "net/http/h2_bundle.go", nil},
-	{"http2: client conn is closed", "net/http/h2_bundle.go", nil},
-	{"http2: client conn not usable", "net/http/h2_bundle.go", nil},
-	{"http2: client conn could not be established", "net/http/h2_bundle.go", nil},
-	{"http2: no cached connection was available", "net/http/h2_bundle.go", nil},
+	// golang.org/x/net/http2 has the same words as net/http.
+	{"http2: server sent GOAWAY", mayComeBack},
+	{"http2: Transport received GOAWAY", mayComeBack},
+	{"http2: Transport received Server's graceful shutdown GOAWAY", nil},
+	{"http2: Transport: cannot retry err", nil},
+	{"http2: client connection lost", nil},
+	{"http2: client connection force closed", nil},
+	{"http2: client conn not usable", nil},
+	{"http2: client conn could not be established", nil},
+	{"http2: no cached connection was available", nil},
+	{"http2: client conn is closed", nil}, // it takes a race inside net/http, so a test reads the source
 
-	// A record was damaged on its way. Every other alert would come again.
-	{"tls: bad record MAC", "", nil},
+	// A record was damaged on its way, or a callback of the peer's failed, such as one that
+	// fetches its certificate. Every other alert would come again.
+	{"tls: bad record MAC", nil},
+	{"tls: internal error", func(rest string) bool { return rest == "" }}, // with more words it is Go's own
 
 	// minio-go puts these words in the place of io.EOF, in its api.go.
-	{"Connection closed by foreign host", "", nil},
+	{"Connection closed by foreign host", nil},
 
 	// A SOCKS proxy could not reach the server.
-	{"unknown error ", "net/http/socks_bundle.go", func(reply string) bool {
+	{"unknown error ", func(reply string) bool {
 		return slices.Contains([]string{"connection refused", "host unreachable", "network unreachable", "TTL expired"}, reply)
 	}},
 }
@@ -80,7 +88,7 @@ func Words(err error) string {
 
 func isWordsPackage(path string) bool {
 	switch path {
-	case "errors", "fmt", "net/http", "net/textproto", "crypto/tls", "golang.org/x/net/http2":
+	case "errors", "fmt", "net/http", "net/http/internal/http2", "net/textproto", "crypto/tls", "golang.org/x/net/http2":
 		return true
 	}
 	return false

@@ -4,21 +4,22 @@ import (
 	"go/build"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
 
-func TestGoStillUsesEachWording(t *testing.T) {
-	for _, w := range wordings {
-		if lost, _ := LostInWords(w.words); w.rest == nil && !lost {
-			t.Errorf("%q is not transient", w.words)
-		}
-		if w.source == "" {
-			continue // other tests have the real client produce it
-		}
-		source, err := os.ReadFile(filepath.Join(build.Default.GOROOT, "src", w.source))
-		if err != nil || !strings.Contains(string(source), `"`+w.words) {
-			t.Errorf("%q is not in %s (%v); find the new words", w.words, w.source, err)
+// No test can make net/http give this error at will, as retryhttp's tests do for the others.
+func TestGoStillSaysThatAConnIsClosed(t *testing.T) {
+	const words = "http2: client conn is closed"
+	if lost, _ := LostInWords(words); !lost {
+		t.Errorf("%q is not transient", words)
+	}
+	for _, file := range []string{"net/http/h2_bundle.go", "net/http/internal/http2/transport.go"} { // Go 1.26, and later
+		source, _ := os.ReadFile(filepath.Join(build.Default.GOROOT, "src", file))
+		if strings.Contains(string(source), strconv.Quote(words)) {
+			return
 		}
 	}
+	t.Errorf("%q is not in Go's source; find the new words", words)
 }

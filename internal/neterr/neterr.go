@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/robustretry/retry/internal/errtree"
 )
 
 // A Verdict is what one error says about a connection, without what it wraps.
@@ -31,7 +33,7 @@ func MayKnow(t reflect.Type) bool {
 // which is false for a refused connection.
 func Read(err error) Verdict {
 	if e, ok := err.(*net.DNSError); ok {
-		return Verdict{Failed: !e.IsNotFound && (e.IsTemporary || e.IsTimeout), NotApplied: true}
+		return Verdict{Failed: !e.IsNotFound && (e.IsTemporary || e.IsTimeout || windowsSaysTryAgain(e.Err)), NotApplied: true}
 	}
 	if code, ok := resetCode(err); ok {
 		return Verdict{Failed: slices.Contains(transientResets, code), Overloaded: code == resetRefused}
@@ -39,6 +41,18 @@ func Read(err error) Verdict {
 	// These are known by name, because importing crypto/tls would add a megabyte to a program.
 	t := reflect.TypeOf(err)
 	return Verdict{NotApplied: packageOf(t) == "crypto/x509" || t.String() == "*tls.CertificateVerificationError"}
+}
+
+// windowsSaysTryAgain reads a DNSError's text, because on Windows package net sets no flag
+// and drops the number.
+func windowsSaysTryAgain(text string) bool {
+	call, message, _ := strings.Cut(text, ": ")
+	if call != "getaddrinfow" && call != "dnsquery" {
+		return false
+	}
+	const tryAgain, serverFailure, timeout = syscall.Errno(11002), syscall.Errno(9002), syscall.Errno(1460)
+	return message == tryAgain.Error() || message == serverFailure.Error() || message == timeout.Error() ||
+		strings.HasPrefix(message, "This is usually a temporary error") // tryAgain's text, wherever it is read
 }
 
 func packageOf(t reflect.Type) string {
@@ -62,6 +76,25 @@ func DialFailed(err error) bool {
 		return true
 	}
 	return false
+}
+
+// TransferFailed knows the errors that pass only when they come from a socket that had
+// connected. macOS gives them when the peer closes during a write.
+func TransferFailed(err error) bool {
+	call, _ := err.(*os.SyscallError)
+	if call == nil {
+		return false
+	}
+	errno, _ := call.Err.(syscall.Errno)
+	const notConnected = 10057 // WSAENOTCONN
+	return (errno == syscall.EPROTOTYPE || errno == syscall.ENOTCONN || errno == notConnected) &&
+		slices.Contains([]string{"read", "write", "writev", "sendfile", "splice", "wsarecv", "wsasend", "transmitfile"}, call.Syscall)
+}
+
+// LocalPipeBroke reports whether e is a write to a pipe whose reader has gone, as when the
+// output goes to head. A socket gives the same number, but in a net.OpError.
+func LocalPipeBroke(e *os.PathError) bool {
+	return e != nil && e.Op == "write" && errtree.Is(e.Err, syscall.EPIPE)
 }
 
 // ConnectionFailed reports whether errno is a connection's failure that may pass.
