@@ -18,7 +18,7 @@ import (
 func RetryableStatus(code int) bool { return response.RetryableStatus(code) }
 
 // IsRetryable is [retry.IsRetryable]. For a [*StatusError] it is true if the status is a
-// [RetryableStatus], or 403 or 413 with a hint. The headers X-Should-Retry and
+// [RetryableStatus], 403 with a hint, or 413 with Retry-After. The headers X-Should-Retry and
 // Stripe-Should-Retry override that, either way.
 func IsRetryable(err error) bool { return retry.IsRetryable(err) }
 
@@ -43,8 +43,8 @@ func (e *StatusError) ErrorType() string { return strconv.Itoa(e.StatusCode) }
 
 // RetryAfter returns the wait that the response asks for, which makes it a hint
 // to any [retry.Policy]. It reads Retry-After-Ms and its like, then Retry-After,
-// and then the reset time of a rate limit that has nothing remaining. A date is
-// measured against the Date header if there is one.
+// and only without those the reset time of a rate limit that has nothing remaining.
+// A date is measured against the Date header if there is one.
 //
 // The result is zero if no header is there, readable and in the future, and the
 // longest Duration if the wait is longer still.

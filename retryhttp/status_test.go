@@ -122,12 +122,60 @@ var hints = map[string]time.Duration{
 	"X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 1000000007 | X-RateLimit-Reset-After: 6.5": 6500 * time.Millisecond,
 	"RateLimit-Remaining: 0 | RateLimit-Reset: 1000000007":                                    7 * time.Second,
 	"X-RateLimit-Remaining: 1 | X-RateLimit-Reset: 7":                                         0,
-	"X-RateLimit-Reset: 7":                                                                    0,
+
+	`RateLimit: "a";r=0;t=3600 | Retry-After: 0`:                             0,
+	"X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 3600 | Retry-After-Ms: 0": 0,
+	`RateLimit: "a";r=0;t=30 | Retry-After: soon`:                            30 * time.Second,
+	`RateLimit: "a";r=0;t=30 | Age: 5`:                                       0,
+	`RateLimit: "a";r=0;t=30 | Age: 0`:                                       30 * time.Second,
+	"RateLimit-Remaining: 0 | RateLimit-Reset: 7 | Age: 5":                   0,
+	"Retry-After: 2 | Age: 5":                                                2 * time.Second,
+	"RateLimit: limit=100, remaining=0, reset=30":                            30 * time.Second,
+	"RateLimit: reset=30, remaining=0;w=60":                                  30 * time.Second,
+	"RateLimit: limit=100, remaining=1, reset=30":                            0,
+	`RateLimit: "a;r=0;b";t=30`:                                              0,
+	`RateLimit: "a\",b";r=0;t=30`:                                            30 * time.Second,
+	`RateLimit: "a";r=0, "b";t=30`:                                           0,
+
+	"X-RateLimit-Remaining-Requests: 0 | X-RateLimit-Reset-Requests: 1.5s":                                                                  1500 * time.Millisecond,
+	"X-RateLimit-Remaining-Tokens: 0 | X-RateLimit-Reset-Tokens: 6m0s":                                                                      6 * time.Minute,
+	"X-RateLimit-Remaining-Tokens: 0 | X-RateLimit-Reset-Tokens: 7":                                                                         7 * time.Second,
+	"X-RateLimit-Remaining-Tokens: 0 | X-RateLimit-Reset-Tokens: -1s":                                                                       0,
+	"X-RateLimit-Remaining-Tokens: 0 | X-RateLimit-Reset-Tokens: 1h | Retry-After: 2":                                                       2 * time.Second,
+	"X-RateLimit-Remaining-Requests: 0 | X-RateLimit-Reset-Requests: 20ms | X-RateLimit-Remaining-Tokens: 9 | X-RateLimit-Reset-Tokens: 1h": 20 * time.Millisecond,
+	"X-RateLimit-Remaining-Requests: 0 | X-RateLimit-Reset-Requests: 20ms | X-RateLimit-Remaining-Tokens: 0 | X-RateLimit-Reset-Tokens: 3s": 3 * time.Second,
+
+	"X-RateLimit-Reset: 7": 0,
 }
 
 func TestOtherHints(t *testing.T) {
 	for lines, want := range hints {
 		equal(t, lines, (&retryhttp.StatusError{Header: headers(lines)}).RetryAfter(), want)
+	}
+}
+
+func TestAHugeHintIsNotRead(t *testing.T) {
+	for _, unit := range []string{"9", "1s", `"a";r=0;t=1,`, `"`, "Sun, "} {
+		huge, h := []string{strings.Repeat(unit, 1<<20)}, http.Header{}
+		for _, name := range []string{"Retry-After", "Retry-After-Ms", "Date", "Ratelimit", "Ratelimit-Reset", "X-Ratelimit-Reset-Tokens"} {
+			h[name] = huge
+		}
+		h["Ratelimit-Remaining"], h["X-Ratelimit-Remaining-Tokens"] = []string{"0"}, []string{"0"}
+		status := &retryhttp.StatusError{StatusCode: 429, Header: h}
+		equal(t, unit, status.RetryAfter(), 0)
+		equal(t, unit+": allocations", testing.AllocsPerRun(1, func() { status.RetryAfter() }), 0)
+	}
+}
+
+func TestAnOddStatusIsAnAnswer(t *testing.T) {
+	for _, code := range []int{math.MinInt, -1, 0, 600, 999, 1<<16 + 503, math.MaxInt} {
+		requests := 0
+		transport := &retryhttp.Transport{Policy: quick(), Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+			requests++
+			return canned(code, nil)(req)
+		})}
+		equal(t, fmt.Sprint(code), retry.IsRetryable(fetch(transport, http.MethodGet, "http://localhost")), false)
+		equal(t, "requests", requests, 1)
 	}
 }
 
@@ -143,6 +191,8 @@ func TestWhatAResponseSaysAboutRetrying(t *testing.T) {
 		{403, "X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 1000000000", 4},
 		{403, "X-RateLimit-Remaining: 9 | X-RateLimit-Reset: 1000000000", 1},
 		{413, "Retry-After-Ms: 1", 4},
+		{413, `RateLimit: "a";r=0;t=0`, 1},
+		{413, "X-RateLimit-Remaining: 0 | X-RateLimit-Reset: 1000000000", 1},
 		{404, "Retry-After: 0", 1},
 		{400, "X-Should-Retry: True", 4},
 		{200, "X-Should-Retry: true", 1},

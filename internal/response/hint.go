@@ -7,24 +7,37 @@ import (
 	"time"
 )
 
-// hintHeaders are read in order, and the first that asks for a wait decides.
-var hintHeaders = [...]struct {
+// A hintHeader is a header that may ask for a wait.
+type hintHeader struct {
 	name string
 	read func(value string, h Header) (time.Duration, bool)
 
 	// A rate limit's reset time rides on every response, so it counts only when
 	// this other header is 0.
 	remaining string
-}{
-	{name: "Retry-After-Ms", read: milliseconds},                                           // the SDKs of OpenAI, Anthropic and Azure
-	{name: "X-Ms-Retry-After-Ms", read: milliseconds},                                      // Azure's SDK
-	{name: "X-Amz-Retry-After", read: milliseconds},                                        // aws-sdk-go-v2, aws/retry
-	{name: "Retry-After", read: secondsOrDate},                                             // RFC 9110, section 10.2.3
+}
+
+// retryHeaders say when to retry. The first that asks for a wait decides.
+var retryHeaders = [...]hintHeader{
+	{name: "Retry-After-Ms", read: milliseconds},      // the SDKs of OpenAI, Anthropic and Azure
+	{name: "X-Ms-Retry-After-Ms", read: milliseconds}, // Azure's SDK
+	{name: "X-Amz-Retry-After", read: milliseconds},   // aws-sdk-go-v2, aws/retry
+	{name: "Retry-After", read: secondsOrDate},        // RFC 9110, section 10.2.3
+}
+
+// quotaHeaders are ways to say when one quota is renewed. The first that asks for a wait decides.
+var quotaHeaders = [...]hintHeader{
 	{name: "Ratelimit", read: spentQuota},                                                  // the IETF's draft
 	{name: "X-Ratelimit-Reset-After", read: resetTime, remaining: "X-Ratelimit-Remaining"}, // Discord
 	{name: "X-Ratelimit-Reset", read: resetTime, remaining: "X-Ratelimit-Remaining"},       // GitHub
 	{name: "X-Rate-Limit-Reset", read: resetTime, remaining: "X-Rate-Limit-Remaining"},     // the same, spelt otherwise
 	{name: "Ratelimit-Reset", read: resetTime, remaining: "Ratelimit-Remaining"},           // GitLab, and early drafts
+}
+
+// modelHeaders are the two quotas of OpenAI's API and those like it. A retry needs both.
+var modelHeaders = [...]hintHeader{
+	{name: "X-Ratelimit-Reset-Requests", read: withUnits, remaining: "X-Ratelimit-Remaining-Requests"},
+	{name: "X-Ratelimit-Reset-Tokens", read: withUnits, remaining: "X-Ratelimit-Remaining-Tokens"},
 }
 
 // Hint returns the wait that a response asks for. It is zero if there is none,
@@ -36,22 +49,49 @@ func Hint(h Header) time.Duration {
 
 // hint also reports whether there was one, which may have been for no wait at all.
 func hint(h Header) (wait time.Duration, found bool) {
-	for i := range hintHeaders {
-		header := &hintHeaders[i]
-		if len(h[header.name]) == 0 || header.remaining != "" && !isZero(get(h, header.remaining)) {
-			continue
-		}
-		value := get(h, header.name)
-		if header.name == "Ratelimit" { // a list, which may take several lines
-			value = strings.Join(h[header.name], ",")
-		}
-		wait, ok := header.read(value, h)
+	wait, found = firstHint(retryHeaders[:], h)
+	if found {
+		return wait, true
+	}
+	if age, _ := number(get(h, "Age")); age > 0 {
+		return 0, false // the response came from a cache, so its quotas are out of date
+	}
+	wait, found = firstHint(quotaHeaders[:], h)
+	for i := range modelHeaders {
+		renewal, spent := modelHeaders[i].in(h)
+		wait, found = max(wait, renewal), found || spent
+	}
+	return wait, found
+}
+
+func firstHint(headers []hintHeader, h Header) (wait time.Duration, found bool) {
+	for i := range headers {
+		wait, ok := headers[i].in(h)
 		if wait > 0 {
 			return wait, true
 		}
 		found = found || ok
 	}
 	return 0, found
+}
+
+func (header *hintHeader) in(h Header) (time.Duration, bool) {
+	lines := h[header.name]
+	if len(lines) == 0 || tooLong(lines) || header.remaining != "" && !isZero(get(h, header.remaining)) {
+		return 0, false
+	}
+	if header.name == "Ratelimit" { // a list, which may take several lines
+		return header.read(strings.Join(lines, ","), h)
+	}
+	return header.read(strings.TrimSpace(lines[0]), h)
+}
+
+// withUnits reads "1.5s" or "6m0s", or else a plain reset time.
+func withUnits(value string, h Header) (time.Duration, bool) {
+	if wait, err := time.ParseDuration(value); err == nil && wait >= 0 {
+		return wait, true
+	}
+	return resetTime(value, h)
 }
 
 func milliseconds(value string, _ Header) (time.Duration, bool) {
@@ -78,28 +118,6 @@ func resetTime(value string, h Header) (time.Duration, bool) {
 		n /= 1000 // it was in milliseconds
 	}
 	return until(time.Unix(0, 0).Add(duration(n)), h), true
-}
-
-// spentQuota reads a list such as `"hour";r=0;t=30, "day";r=7;t=9000`, and returns
-// the longest wait t of the quotas that have nothing remaining.
-func spentQuota(value string, _ Header) (wait time.Duration, found bool) {
-	for quota := range strings.SplitSeq(strings.ToLower(value), ",") {
-		var spent, timed bool
-		var seconds float64
-		for parameter := range strings.SplitSeq(quota, ";") {
-			key, v, _ := strings.Cut(parameter, "=")
-			switch strings.TrimSpace(key) {
-			case "r":
-				spent = isZero(strings.TrimSpace(v))
-			case "t":
-				seconds, timed = number(strings.TrimSpace(v))
-			}
-		}
-		if spent && timed {
-			wait, found = max(wait, duration(seconds)), true
-		}
-	}
-	return wait, found
 }
 
 // number reads digits, with or without a fraction. Too many digits give +Inf.

@@ -27,9 +27,12 @@ func Retryable(code int, h Header) bool {
 	if yes, said := shouldRetry(h); said {
 		return yes
 	}
-	if code == 403 || code == 413 {
-		// With a hint, 403 is a rate limit (GitHub) and 413 is temporary (RFC 9110).
+	switch code {
+	case 403: // with a hint it is a rate limit, at GitHub
 		_, hinted := hint(h)
+		return hinted
+	case 413: // RFC 9110 makes it temporary by Retry-After. A spent quota makes no request smaller.
+		_, hinted := firstHint(retryHeaders[:], h)
 		return hinted
 	}
 	return RetryableStatus(code)
@@ -62,8 +65,18 @@ func shouldRetry(h Header) (yes, said bool) {
 }
 
 func get(h Header, name string) string {
-	if values := h[name]; len(values) > 0 {
+	if values := h[name]; len(values) > 0 && !tooLong(values) {
 		return strings.TrimSpace(values[0])
 	}
 	return ""
+}
+
+// tooLong reports whether a header is far longer than any that holds a hint. net/http lets a
+// server send megabytes.
+func tooLong(lines []string) bool {
+	left := 4 << 10
+	for i := 0; i < len(lines) && left >= 0; i++ {
+		left -= len(lines[i]) + 1
+	}
+	return left < 0
 }
