@@ -25,9 +25,8 @@ import (
 // one, a Write, a Flush or a Hijack, or when next returns.
 func Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := &served{ResponseWriter: w}
-		s.ctx.Context, s.ctx.Retries = r.Context(), retriesIn(r.Header)
-		s.req = *r.WithContext(&s.ctx)
+		s := &served{ResponseWriter: w, ctx: &serving.Context{Context: r.Context(), Retries: retriesIn(r.Header)}}
+		s.req = *r.WithContext(s.ctx)
 		defer func() {
 			s.ctx.Respond()
 			// The server removes a form's files, and outer handlers log the pattern,
@@ -59,7 +58,9 @@ func retriesIn(h http.Header) int {
 // unreadable counts as 0.
 func largest(lines []string) (count int) {
 	for _, line := range lines {
-		for value := range strings.SplitSeq(line, ",") {
+		for line != "" { // strings.SplitSeq would cost an allocation
+			var value string
+			value, line, _ = strings.Cut(line, ",")
 			if n, err := strconv.Atoi(strings.TrimSpace(value)); err == nil {
 				count = max(count, n)
 			}
@@ -68,11 +69,10 @@ func largest(lines []string) (count int) {
 	return count
 }
 
-// served is one request under Handler, and its ResponseWriter. Its parts share one
-// allocation.
+// served is one request under Handler, and its ResponseWriter.
 type served struct {
 	http.ResponseWriter
-	ctx   serving.Context
+	ctx   *serving.Context // apart, or work that keeps it would keep the request in memory
 	req   http.Request
 	began bool // the response
 }

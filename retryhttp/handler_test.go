@@ -10,12 +10,14 @@ import (
 	"net/http/httptest"
 	"net/http/httptrace"
 	"net/textproto"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"testing/iotest"
 	"time"
+	"weak"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retryhttp"
@@ -214,4 +216,16 @@ func TestHandlerAllocatesLittle(t *testing.T) {
 	if n := testing.AllocsPerRun(100, func() { handler.ServeHTTP(w, req) }); n > 2 {
 		t.Errorf("%v allocations, want at most 2", n)
 	}
+}
+
+func TestAKeptContextDoesNotKeepItsRequest(t *testing.T) {
+	var kept context.Context
+	req, body := httptest.NewRequest(http.MethodGet, "/", nil), &trackedBody{}
+	req.Body = body
+	w := httptest.NewRecorder()
+	bodyRef, writerRef := weak.Make(body), weak.Make(w)
+	retryhttp.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { kept = r.Context() })).ServeHTTP(w, req)
+	runtime.GC()
+	equal(t, "the body and the writer are freed", bodyRef.Value() == nil && writerRef.Value() == nil, true)
+	runtime.KeepAlive(kept)
 }

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"container/list"
 	"errors"
 	"net/http"
 	"strings"
@@ -13,34 +14,26 @@ import (
 // port a policy of its own, so that one dead host cannot spend the budget of the
 // others. It calls policy for each new host, one call at a time.
 //
-// It remembers some thousands of hosts. One that has long been out of use is
+// It keeps the policies of up to 8,000 hosts that are in use, and of at least 4,000 during
+// a crawl over any number of others. A host that has long been out of use is
 // forgotten, and starts afresh. PerHost panics if policy is nil.
 func PerHost(policy func() retry.Policy) func(*http.Request) retry.Policy {
 	if policy == nil {
 		panic(errors.New("retryhttp: PerHost: policy is nil"))
 	}
-	// A host becomes a regular with its second request, so that a crawl over any
-	// number of new hosts does not push out those in steady use.
 	var mu sync.Mutex
-	var newcomers, regulars hostCache
+	cache := hostCache{known: map[host]*hostPolicy{}}
 	return func(req *http.Request) retry.Policy {
 		key := hostOf(req)
 		mu.Lock()
 		defer mu.Unlock()
-		if known := regulars.young[key]; known != nil {
-			return known.policy
-		}
-		known := regulars.old[key]
+		known := cache.known[key]
 		if known == nil {
-			known = newcomers.get(key)
+			// The key is cloned because it is part of a URL, which may be long.
+			known = &hostPolicy{host: host{strings.Clone(key.name), strings.Clone(key.port)}, policy: policy()}
+			cache.known[known.host] = known
 		}
-		if known != nil {
-			regulars.put(known)
-			return known.policy
-		}
-		// The key is cloned because it is part of a URL, which may be long.
-		known = &hostPolicy{host{strings.Clone(key.name), strings.Clone(key.port)}, policy()}
-		newcomers.put(known)
+		cache.use(known)
 		return known.policy
 	}
 }
@@ -51,37 +44,58 @@ func hostOf(req *http.Request) host {
 	if req.URL == nil {
 		return host{}
 	}
-	port := req.URL.Port()
+	name, port := req.URL.Hostname(), ""
+	if len(name) < len(req.URL.Host) {
+		port = req.URL.Port()
+	}
 	if port == "" {
 		port = "80"
 		if req.URL.Scheme == "https" {
 			port = "443"
 		}
 	}
-	return host{strings.ToLower(req.URL.Hostname()), port}
+	return host{strings.ToLower(name), port}
 }
 
 type hostPolicy struct {
-	host   host
-	policy retry.Policy
+	host    host
+	policy  retry.Policy
+	regular bool
+	place   *list.Element // among the newcomers or the regulars
 }
 
-// A hostCache holds two generations of hosts. When the young one is full it
-// becomes the old one, and the old one is dropped.
-type hostCache struct{ young, old map[host]*hostPolicy }
-
-const generationSize = 2048
-
-func (c *hostCache) get(key host) *hostPolicy {
-	if known := c.young[key]; known != nil {
-		return known
-	}
-	return c.old[key]
+// A hostCache lists its hosts by their latest use. A host becomes a regular with its second
+// request, so that a crawl over any number of new hosts does not push out those in steady use.
+type hostCache struct {
+	known               map[host]*hostPolicy
+	newcomers, regulars list.List
 }
 
-func (c *hostCache) put(p *hostPolicy) {
-	if c.young == nil || len(c.young) >= generationSize {
-		c.young, c.old = map[host]*hostPolicy{}, c.young
+// Either list may hold maxHosts, so that a fleet of that size is all still there when its
+// first host comes round again. maxTotal bounds the memory, and leaves 4,000 regulars in a crawl.
+const maxHosts, maxTotal = 8000, 12000
+
+// use records a request to h, and forgets the host that this pushes out.
+func (c *hostCache) use(h *hostPolicy) {
+	hosts := &c.regulars
+	switch {
+	case h.regular:
+		hosts.MoveToFront(h.place)
+		return
+	case h.place == nil:
+		hosts = &c.newcomers
+	default:
+		c.newcomers.Remove(h.place)
+		h.regular = true
 	}
-	c.young[p.host] = p
+	h.place = hosts.PushFront(h)
+	if hosts.Len() > maxHosts {
+		c.forgetOldest(hosts)
+	} else if len(c.known) > maxTotal {
+		c.forgetOldest(&c.regulars)
+	}
+}
+
+func (c *hostCache) forgetOldest(hosts *list.List) {
+	delete(c.known, hosts.Remove(hosts.Back()).(*hostPolicy).host)
 }

@@ -59,3 +59,15 @@ func TestAnInvalidPolicyForARequestIsItsError(t *testing.T) {
 	got := text(transport.RoundTrip(httptest.NewRequest(http.MethodGet, "/", nil)))
 	equal(t, got, strings.Contains(got, "MaxDelay is -1ns"), true)
 }
+
+func TestPerHostKeepsThousandsOfHostsThatArePolledInTurn(t *testing.T) {
+	made := 0
+	policyFor := retryhttp.PerHost(func() retry.Policy { made++; return retry.Policy{} })
+	for fleet, hosts := range []int{4200, 8000, 8000} { // each fleet replaces the one before
+		made = 0
+		for i := range 3 * hosts {
+			policyFor(&http.Request{URL: &url.URL{Host: strconv.Itoa(fleet) + "-" + strconv.Itoa(i%hosts)}})
+		}
+		equal(t, "policies", made, hosts)
+	}
+}

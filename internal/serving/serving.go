@@ -1,5 +1,5 @@
 // Package serving is the context of a request that a server is serving. It is here
-// so that retryhttp can put one in an allocation of its own.
+// so that retryhttp can make one in a single allocation, where retry.Serving takes two.
 package serving
 
 import (
