@@ -19,7 +19,8 @@ const maxErrorBody = 4 << 10
 // [retry.IsExhausted]), so that retries do not multiply. So it does, with
 // [retry.ErrServerStop], if the server has asked for no retry. If the request may have
 // been applied and is not safe to send afresh, the error is [retry.Permanent], and
-// [retry.Diagnose] gives it the veto may_be_applied.
+// [retry.Diagnose] gives it the veto may_be_applied. That includes a 412 to a write whose earlier
+// attempt may have been applied, since a repeated write fails its own If-Match.
 func Check(resp *http.Response) error {
 	if resp.StatusCode < http.StatusBadRequest {
 		return nil

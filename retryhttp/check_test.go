@@ -83,3 +83,48 @@ func TestADeadlineTreatsResetsAndStatusesAlike(t *testing.T) {
 		})
 	}
 }
+
+func TestARefusalAfterALostReplyMayBeOurOwnDoing(t *testing.T) {
+	type handlers = []http.HandlerFunc
+	overBoth(t, func(t *testing.T, start startFunc) {
+		for name, c := range map[string]struct {
+			method, condition string
+			handlers          handlers
+			refusedDial       bool
+			applied           bool
+		}{
+			"If-Match":                  {http.MethodPut, "If-Match", handlers{hangUp, reply(412, "")}, false, true},
+			"If-None-Match, a 504":      {http.MethodPut, "If-None-Match", handlers{reply(504, ""), reply(412, "")}, false, true},
+			"already there":             {http.MethodPut, "", handlers{hangUp, reply(409, "")}, false, true},
+			"already deleted":           {http.MethodDelete, "", handlers{hangUp, reply(404, "")}, false, true},
+			"already made":              {"MKCOL", "", handlers{hangUp, reply(405, "")}, false, true},
+			"after a redirect":          {http.MethodPut, "If-Match", handlers{hangUp, redirect(307), reply(412, "")}, false, true},
+			"a first 412":               {http.MethodPut, "If-Match", handlers{reply(412, "")}, false, false},
+			"a first 412 elsewhere":     {http.MethodPut, "If-Match", handlers{redirect(307), reply(412, "")}, false, false},
+			"the first never left":      {http.MethodPut, "If-Match", handlers{reply(412, "")}, true, false},
+			"a read":                    {http.MethodGet, "If-Match", handlers{hangUp, reply(412, "")}, false, false},
+			"not about what is written": {http.MethodPut, "If-Match", handlers{hangUp, reply(401, "")}, false, false},
+		} {
+			s := start(t, c.handlers...)
+			s.refuseDials(func(n int64) bool { return c.refusedDial && n == 1 })
+			req := must(http.NewRequest(c.method, s.URL, nil))
+			if c.condition != "" {
+				req.Header.Set(c.condition, "*")
+			}
+			err := doAndRead(s.client, req)
+			equal(t, name+": a status", retry.As[*retryhttp.StatusError]()(err), true)
+			equal(t, name+": may be applied", retry.Diagnose(err).Veto == "may_be_applied", c.applied)
+			equal(t, name+": permanent", retry.IsPermanent(err), c.applied)
+		}
+	})
+}
+
+func TestA412AfterNetHTTPsOwnResendMayBeOurOwnDoing(t *testing.T) {
+	s := starter(1)(t, reply(200, ""), hangUp, reply(412, ""))
+	text(s.do(http.MethodGet, nil)) // net/http sends again only on a connection that it has reused
+	s.transport.Policy.MaxAttempts = 1
+	req := must(http.NewRequest(http.MethodPut, s.URL, nil))
+	req.Header = http.Header{"If-Match": {`"1"`}, "Idempotency-Key": {"k"}}
+	equal(t, "veto", retry.Diagnose(doAndRead(s.client, req)).Veto, "may_be_applied")
+	equal(t, "requests", s.requests(), 3)
+}

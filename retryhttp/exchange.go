@@ -100,7 +100,7 @@ func (x *exchange) takeResponse(resp *http.Response) (again bool, _ error) {
 	if resp.StatusCode >= http.StatusBadRequest || x.t.RetryStatus != nil {
 		j = x.t.judge(x.policy, resp, resp.StatusCode == http.StatusConflict && x.keyInUse())
 	}
-	x.noteResponse(resp, j)
+	x.noteResponse(x.req.Method, resp, j)
 	switch {
 	case j.failed:
 		x.call.RetryIf = responseClassifier(resp)
@@ -136,9 +136,12 @@ func (x *exchange) fail(err error) (again bool, _ error) {
 			Detail: "the request may have been applied, and is not idempotent"})
 	case x.stuck:
 		return false, refuseHere(&x.call, err, "the request's body could not be had again")
-	case !x.upload.replayable():
+	case x.upload.failure() != nil:
+		return false, refuseHere(&x.call, err, "reading the request's own body failed")
+	case !x.upload.hold():
 		return false, refuseHere(&x.call, err, "the request's body cannot be read again; set GetBody")
 	}
+	defer func() { x.upload.letGo(again) }()
 	return x.call.Done(err)
 }
 
@@ -162,6 +165,9 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 
 	if err == io.EOF { // bare, it would read as a clean end
 		return fmt.Errorf("connection closed without a response: %w", err)
+	}
+	if own := x.upload.failure(); errtree.Is(own, io.ErrUnexpectedEOF) || errtree.Is(own, io.EOF) {
+		return retry.Permanent(err) // any policy would take a body that ends early for a lost connection
 	}
 	if code := refusedConnect(x.req, err); code != 0 {
 		return fmt.Errorf("the proxy refused CONNECT: %w", &StatusError{StatusCode: code})

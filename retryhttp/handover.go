@@ -81,7 +81,7 @@ func (x *exchange) handOverError(err error) error {
 func (x *exchange) verdict(resp *http.Response, stop error) verdict {
 	v := verdictOn(resp) // Base may be a Transport too
 	v.permanent = v.permanent || x.unsafeAfresh()
-	if resp.StatusCode < http.StatusBadRequest && hasKey(x.req) {
+	if resp.StatusCode < http.StatusBadRequest && hasKey(x.req) || repeatsElsewhere(resp.StatusCode) && !onlyReads(x.req.Method) {
 		v.delivered = v.delivered || x.delivered
 		v.key = cmp.Or(x.ownKey, v.key)
 	}

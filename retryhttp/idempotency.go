@@ -13,12 +13,14 @@ import (
 // safety tracks whether a request may be sent again: by this Transport, or afresh
 // by a policy further out.
 type safety struct {
-	idempotent bool   // this very request is harmless to repeat
-	write      bool   // its method alone does not make it so
-	ownKey     string // the key that we added; a fresh request would get another
+	idempotent  bool   // this very request is harmless to repeat
+	write       bool   // its method alone does not make it so
+	conditional bool   // it changes something only if a precondition holds
+	ownKey      string // the key that we added; a fresh request would get another
 
 	delivered  bool // an attempt may have been applied
 	refused    bool // the latest response turned the request away, as a 401 does
+	ownDoing   bool // the latest response may be the server's answer to what an earlier attempt did
 	redirected bool // a write was redirected to this request
 	afterWrite bool // and that write may have been applied
 }
@@ -30,12 +32,13 @@ func (s *safety) assess(t *Transport, req *http.Request) *http.Request {
 		req = req.WithContext(req.Context())
 	}
 	s.write = !idempotentMethod(req.Method)
+	s.conditional = !onlyReads(req.Method) && hasPrecondition(req)
 	var key string
 	for from := req.Response; from != nil; from = from.Request.Response {
 		v := verdictOn(from)
 		key = cmp.Or(key, v.key)
 		s.afterWrite = s.afterWrite || v.permanent
-		s.delivered = s.delivered || v.delivered && repeatsElsewhere(from.StatusCode) && (v.key != "" || hasKey(req))
+		s.delivered = s.delivered || v.delivered && repeatsElsewhere(from.StatusCode) && (v.key != "" || hasKey(req) || !onlyReads(req.Method))
 		if from.Request == nil {
 			break
 		}
@@ -59,14 +62,15 @@ func (s *safety) assess(t *Transport, req *http.Request) *http.Request {
 }
 
 // needsProof reports whether it matters if an attempt left.
-func (s *safety) needsProof() bool { return s.write || !s.idempotent }
+func (s *safety) needsProof() bool { return s.write || !s.idempotent || s.conditional }
 
 // noteError records an attempt that got no response. unsent says that it certainly had no effect.
 func (s *safety) noteError(unsent bool) { s.delivered, s.refused = s.delivered || !unsent, false }
 
 // noteResponse records an attempt's response.
-func (s *safety) noteResponse(resp *http.Response, j judgement) {
+func (s *safety) noteResponse(method string, resp *http.Response, j judgement) {
 	code := resp.StatusCode
+	s.ownDoing = s.delivered && !j.failed && refusesARepeat(method, code)
 	clientError := http.StatusBadRequest <= code && code < http.StatusInternalServerError
 	final := clientError && !j.wanted && !RetryableStatus(code) && !response.Retryable(code, resp.Header)
 	s.refused = j.notApplied || final || repeatsElsewhere(code)
@@ -76,24 +80,12 @@ func (s *safety) noteResponse(resp *http.Response, j judgement) {
 // unsafeAfresh reports whether making the caller's request anew might apply it
 // twice. The caller's request may be one that was redirected to this one.
 func (s *safety) unsafeAfresh() bool {
-	return s.afterWrite || s.redirected && !s.refused || s.delivered && (!s.idempotent || s.ownKey != "")
+	return s.afterWrite || s.ownDoing || s.redirected && !s.refused || s.delivered && (!s.idempotent || s.ownKey != "")
 }
 
 // repeatsElsewhere reports whether a status asks for the same request at another URL.
 func repeatsElsewhere(code int) bool {
 	return code == http.StatusTemporaryRedirect || code == http.StatusPermanentRedirect
-}
-
-// idempotentMethod follows IANA's registry of HTTP methods.
-func idempotentMethod(method string) bool {
-	switch method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY", "PRI",
-		"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "UNLOCK", // WebDAV, less LOCK
-		"ACL", "BIND", "REBIND", "UNBIND", "LINK", "UNLINK", "MKCALENDAR", "MKREDIRECTREF", "UPDATEREDIRECTREF", "ORDERPATCH", "SEARCH",
-		"BASELINE-CONTROL", "CHECKIN", "CHECKOUT", "UNCHECKOUT", "LABEL", "MERGE", "MKACTIVITY", "MKWORKSPACE", "REPORT", "UPDATE", "VERSION-CONTROL":
-		return true
-	}
-	return false
 }
 
 const keyHeader, otherKeyHeader = "Idempotency-Key", "X-Idempotency-Key"

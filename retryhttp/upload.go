@@ -26,6 +26,7 @@ type upload struct {
 	seeker io.Seeker // the body, if there is no GetBody and it can seek
 	start  int64     // where the seeker was
 	loan   *loan     // the latest
+	held   bool      // see hold
 
 	ended     atomic.Bool  // there will be no further attempt
 	closeBody func() error // closes the caller's body, once
@@ -60,9 +61,44 @@ var snapshots = sync.OnceValue(func() (entries []uintptr) {
 
 func (u *upload) rewinds() bool { return u.req.GetBody != nil || u.seeker != nil }
 
-// replayable reports whether a retry could send the whole body.
-func (u *upload) replayable() bool {
-	return u == nil || u.rewinds() || u.loan.revoked.Load() && !u.loan.touched.Load()
+// hold reports whether a retry could send the whole body. If that is only because no byte
+// has been read, Base may yet start, so hold keeps it waiting until letGo is called.
+func (u *upload) hold() (whole bool) {
+	if u == nil || u.rewinds() {
+		return true
+	}
+	select {
+	case u.loan.reading <- struct{}{}:
+		u.held = true
+	default:
+	}
+	if (u.held || u.loan.revoked.Load()) && !u.loan.touched.Load() {
+		return true
+	}
+	u.letGo(false)
+	return false
+}
+
+// letGo ends a hold. The attempt keeps the body unless there is to be a retry.
+func (u *upload) letGo(retrying bool) {
+	if u == nil || !u.held {
+		return
+	}
+	if retrying {
+		u.loan.revoke()
+	}
+	u.held = false
+	<-u.loan.reading
+}
+
+// failure returns the error with which the body itself failed in the latest attempt, or nil.
+func (u *upload) failure() error {
+	if u == nil {
+		return nil
+	}
+	u.loan.mu.Lock()
+	defer u.loan.mu.Unlock()
+	return u.loan.failure
 }
 
 // lend returns the body for one more attempt, once the attempt before has let go.
@@ -129,6 +165,7 @@ type loan struct {
 
 	mu                        sync.Mutex // so that a loan is never first touched after it is revoked
 	revoked, touched, drained atomic.Bool
+	failure                   error // of the body, while it was lent
 }
 
 var errRevoked = errors.New("retryhttp: the request's body was read after its attempt had ended")
@@ -141,7 +178,19 @@ func (l *loan) Read(p []byte) (int, error) {
 	}
 	n, err := l.body.Read(p)
 	l.drained.Store(err == io.EOF)
+	if err != nil && err != io.EOF {
+		l.noteFailure(err)
+	}
 	return n, err
+}
+
+// noteFailure passes over an error after the loan has ended, since closing the body may be its cause.
+func (l *loan) noteFailure(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.revoked.Load() {
+		l.failure = err
+	}
 }
 
 func (l *loan) touch() bool {

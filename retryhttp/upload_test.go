@@ -2,6 +2,8 @@ package retryhttp_test
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -12,7 +14,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -157,4 +161,72 @@ func TestABaseMayCallGetBodyToSignARequest(t *testing.T) {
 	text(s.client.Do(req))
 	bodies, _ := s.seen()
 	equal(t, "bodies", bodies, []string{"data", "data"})
+}
+
+// refusesEarly answers 503 to the first request without reading its body, and echoes the later ones.
+func refusesEarly(t *testing.T, http2 bool, refusals int64) (s *httptest.Server) {
+	var requests atomic.Int64
+	s = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) <= refusals {
+			reply(503, "busy")(w, r)
+			return
+		}
+		_, _ = w.Write(must(io.ReadAll(r.Body)))
+	}))
+	s.EnableHTTP2, s.Config.ReadTimeout = http2, patience
+	s.StartTLS()
+	t.Cleanup(s.Close)
+	base := s.Client().Transport.(*http.Transport)
+	base.DialContext, base.ExpectContinueTimeout = dial, patience
+	return s
+}
+
+func TestABodyThatExpect100KeptUnreadGoesAgain(t *testing.T) {
+	for _, http2 := range []bool{false, true} {
+		for refusals, want := range map[int64]string{3: "200 data", 4: "503 busy"} {
+			for range 5 {
+				s, body := refusesEarly(t, http2, refusals), &trackedBody{Reader: strings.NewReader("data")}
+				req := must(http.NewRequest(http.MethodPut, s.URL, body))
+				req.Header.Set("Expect", "100-continue")
+				equal(t, "response", text((&retryhttp.Transport{Base: s.Client().Transport, Policy: quick()}).RoundTrip(req)), want)
+			}
+		}
+	}
+}
+
+func TestAnUnreadBodyStaysWithAnAttemptThatIsNotRetried(t *testing.T) {
+	var sent *http.Request
+	transport := &retryhttp.Transport{Policy: retry.Policy{MaxAttempts: 1}, Base: baseFunc(func(req *http.Request) (*http.Response, error) {
+		sent = req
+		return canned(503, nil)(req)
+	})}
+	resp := must(transport.RoundTrip(must(http.NewRequest(http.MethodPut, "http://localhost", io.MultiReader(strings.NewReader("data"))))))
+	defer resp.Body.Close()
+	equal(t, "what Base reads late", string(must(io.ReadAll(sent.Body))), "data")
+}
+
+func TestARequestsOwnBodyFailingIsFinal(t *testing.T) {
+	overBoth(t, func(t *testing.T, start startFunc) {
+		for _, c := range []struct {
+			failure error
+			opens   int // under a second policy
+		}{{io.ErrUnexpectedEOF, 1}, {fmt.Errorf("unzipping: %w", io.EOF), 1}, {syscall.ECONNRESET, 4}} {
+			s, opens := start(t, reply(200, "")), 0
+			open := func() (io.ReadCloser, error) {
+				opens++
+				return io.NopCloser(io.MultiReader(strings.NewReader("da"), iotest.ErrReader(c.failure))), nil
+			}
+			put := func(context.Context) error {
+				req := must(http.NewRequest(http.MethodPut, s.URL, must(open())))
+				req.GetBody = open
+				return doAndRead(s.client, req)
+			}
+			matches(t, put(t.Context()), c.failure)
+			equal(t, c.failure.Error(), opens, 1)
+
+			opens = 0
+			_ = retry.DoVoid(t.Context(), halfSpent(), put)
+			equal(t, c.failure.Error()+", under a second policy", opens, c.opens)
+		}
+	})
 }

@@ -20,7 +20,7 @@ type verdict struct {
 	permanent bool         // sending the caller's request afresh is not safe
 
 	// For the request that follows a redirect:
-	delivered bool   // some attempt with this idempotency key may have been applied
+	delivered bool   // an earlier attempt of this write may have been applied
 	key       string // the key, if it was the Transport's own
 }
 
