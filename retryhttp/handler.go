@@ -24,27 +24,29 @@ import (
 // The signals end as the response begins: with a status other than an informational
 // one, a Write, a Flush or a Hijack, or when next returns.
 func Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := &served{ResponseWriter: w, ctx: &serving.Context{Context: r.Context(), Retries: retriesIn(r.Header)}}
-		s.req = *r.WithContext(s.ctx)
-		defer func() {
-			s.ctx.Respond()
-			// The server removes a form's files, and outer handlers log the pattern,
-			// from the request that they know.
-			if s.req.MultipartForm != r.MultipartForm {
-				r.MultipartForm = s.req.MultipartForm
-			}
-			if s.req.Pattern != r.Pattern {
-				r.Pattern = s.req.Pattern
-			}
-		}()
-		switch w.(type) {
-		case http.Hijacker, interface{ Unwrap() http.ResponseWriter }:
-			next.ServeHTTP(hijackable{s}, &s.req)
-		default:
-			next.ServeHTTP(s, &s.req)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(next, w, r) })
+}
+
+func serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
+	s := &served{ResponseWriter: w, ctx: &serving.Context{Context: r.Context(), Retries: retriesIn(r.Header)}}
+	s.req = *r.WithContext(s.ctx)
+	defer func() {
+		s.ctx.Respond()
+		// The server removes a form's files, and outer handlers log the pattern,
+		// from the request that they know.
+		if s.req.MultipartForm != r.MultipartForm {
+			r.MultipartForm = s.req.MultipartForm
 		}
-	})
+		if s.req.Pattern != r.Pattern {
+			r.Pattern = s.req.Pattern
+		}
+	}()
+	switch w.(type) {
+	case http.Hijacker, interface{ Unwrap() http.ResponseWriter }:
+		next.ServeHTTP(hijackable{s}, &s.req)
+	default:
+		next.ServeHTTP(s, &s.req)
+	}
 }
 
 const countHeader = "Retry-Count"
@@ -58,9 +60,7 @@ func retriesIn(h http.Header) int {
 // unreadable counts as 0.
 func largest(lines []string) (count int) {
 	for _, line := range lines {
-		for line != "" { // strings.SplitSeq would cost an allocation
-			var value string
-			value, line, _ = strings.Cut(line, ",")
+		for value := range strings.SplitSeq(line, ",") {
 			if n, err := strconv.Atoi(strings.TrimSpace(value)); err == nil {
 				count = max(count, n)
 			}
