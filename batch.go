@@ -135,6 +135,9 @@ func (b *batch[A, T]) round(ctx context.Context) (worst *failure) {
 		b.results[i] = results[n]
 		f := b.failureOf(i, whole)
 		progress = progress || f == nil
+		if f != nil {
+			b.call.tellPacer(f)
+		}
 		if f == nil || !b.goesAgain(i, f) {
 			continue
 		}

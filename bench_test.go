@@ -62,6 +62,7 @@ func BenchmarkFirstTry(b *testing.B) {
 			_, _ = f(ctx, 1)
 		}
 	})
+	bench(b, "impl=Wrap+Pacer", retry.Wrap(succeed, retry.RateLimited()))
 	bench(b, "impl=Wrap+MaxElapsed", retry.Wrap(succeed, retry.Policy{MaxElapsed: minute}))
 	bench(b, "impl=Wrap+Observer", retry.Wrap(succeed, retry.Policy{Observer: func(context.Context, retry.Event) {}}))
 	b.Run("impl=WrapVoid1", func(b *testing.B) {

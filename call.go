@@ -73,6 +73,7 @@ type Call struct {
 
 	contexts *[defaultAttempts - 1]retryContext // one allocation serves most calls
 	timer    *time.Timer                        // of the waits
+	turn     *turn                              // of the attempt under way, if it is paced
 
 	timed  context.Context    // the latest attempt's context, under an AttemptTimeout
 	cancel context.CancelFunc // ends it, unless it is an *attempt.Context
@@ -124,11 +125,14 @@ func (c *Call) name() string {
 	return c.Name
 }
 
-// Attempt returns the context of the next attempt. Before a retry it waits for the backoff.
-// An error ends the call, and is what the caller should get.
+// Attempt returns the context of the next attempt. Before a retry it waits for the backoff,
+// and under a [Pacer] any attempt may wait for its turn. An error ends the call, and is what the caller should get.
 func (c *Call) Attempt() (context.Context, error) {
 	switch c.state {
 	case beginning:
+		if c.p.Pacer.pacing() {
+			return c.attemptInTurn()
+		}
 		return c.open(c.ctx), nil
 	case retrying:
 		// The classifier, the logger and the observer may have used up the time.
@@ -140,6 +144,9 @@ func (c *Call) Attempt() (context.Context, error) {
 		}
 		if c.ctx.Err() != nil {
 			return nil, c.giveUp(nil)
+		}
+		if c.p.Pacer.pacing() {
+			return c.attemptInTurn()
 		}
 		return c.open(c.advance()), nil
 	}

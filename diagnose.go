@@ -87,6 +87,7 @@ type failure struct {
 	usersVeto string // if Policy.Diagnose gave a word that is not ours
 	taught    bool   // the policy has changed the meaning, so a classifier cannot read it afresh
 	course    course
+	paced     bool // it is a refusal, and a Pacer has learnt of it
 }
 
 // A course is what a Failover has found about the attempt that would follow a failure.

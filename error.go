@@ -54,7 +54,8 @@ type Error struct {
 	Name string
 
 	// Attempts is the number of attempts made, since the last reset if
-	// [Policy.ResetAfter] is set or an attempt made [Progress].
+	// [Policy.ResetAfter] is set or an attempt made [Progress]. It is 0 if
+	// the call ended while it waited for its first turn from a [Pacer].
 	Attempts int
 
 	// Reason is [ErrAttempts], [ErrRetryAfter], [ErrElapsed], [ErrDeadline],
@@ -62,7 +63,7 @@ type Error struct {
 	// both the Err and the [context.Cause] of the caller's context.
 	Reason error
 
-	// Err is the last failure.
+	// Err is the last failure. If a [Pacer] had no turn in time, Err says so and wraps any failure.
 	Err error
 }
 

@@ -15,13 +15,16 @@ import (
 type Event struct {
 	Kind    EventKind
 	Name    string        // Policy.Name, or the function's name
-	Attempt int           // the latest attempt, from 1
+	Attempt int           // the latest attempt, from 1; 0 if the call never had a turn
 	Err     error         // the attempt's error for EventRetry; otherwise what the call returns
-	Delay   time.Duration // the coming wait for EventRetry; otherwise zero
+	Delay   time.Duration // the coming wait for EventRetry, without that for a turn; otherwise zero
 	Elapsed time.Duration // since the call began
 
 	// MaxAttempts is the limit in force, for "attempt 2 of 4". It may be [Unlimited].
 	MaxAttempts int
+
+	// Pacer is the policy's, or nil. Its Rate is the pace in force.
+	Pacer *Pacer
 
 	// Reason says why there was no retry, in one word. With [EventFailure] it is the
 	// failure's veto (see [Diagnosis]), or else the first of these that applies:
@@ -164,5 +167,6 @@ func (c *Call) logger() *slog.Logger {
 // observe fills in what every event has, and sends e.
 func (c *Call) observe(e Event) {
 	e.Name, e.Attempt, e.MaxAttempts, e.Elapsed = c.name(), c.attempt, c.p.maxAttempts(), clock()-c.began
+	e.Pacer = c.p.Pacer
 	c.p.Observer(c.ctx, e)
 }

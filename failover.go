@@ -33,7 +33,8 @@ import (
 // the move after such a trial. Logs and events name the function. Where names would be
 // the same, or p has a Name, they end in its place among fs, as in "store.Get#2".
 //
-// Failover panics if there is no function, if one is nil, or if p is invalid.
+// Failover panics if there is no function, if one is nil, or if p is invalid. It also panics if
+// p has a Pacer, since each function has a quota of its own: wrap each with its own pacer.
 func Failover[T any](p Policy, fs ...func(context.Context) (T, error)) func(context.Context) (T, error) {
 	r, set := bindFailover(p, fs)
 	var adapted []func(context.Context, struct{}) (T, error)
@@ -53,6 +54,9 @@ func Failover1[A, T any](p Policy, fs ...func(context.Context, A) (T, error)) fu
 func bindFailover[F any](p Policy, fs []F) (*retrier, *standbys) {
 	if len(fs) == 0 {
 		panic(errors.New("retry: Failover: there is no function"))
+	}
+	if p.Pacer != nil {
+		panic(errors.New("retry: Failover: the policy has a Pacer, which serves one quota; wrap each function with a pacer of its own"))
 	}
 	var names []string
 	for i, f := range fs {

@@ -19,11 +19,14 @@ import (
 // They enter the loop directly, since one more frame would double a waiting call's stack.
 
 // needsCall reports whether even a first attempt needs a Call around it.
-func (p *Policy) needsCall() bool { return p.Observer != nil || p.AttemptTimeout > 0 }
+func (p *Policy) needsCall() bool { return p.alwaysNeedsCall() || p.Pacer.pacing() }
 
-// takesShortcut reports whether a first attempt needs nothing at all but the function's call.
+func (p *Policy) alwaysNeedsCall() bool { return p.Observer != nil || p.AttemptTimeout > 0 }
+
+// takesShortcut reports whether a first attempt needs nothing at all but the function's
+// call, for as long as no pacer is pacing.
 func (r *retrier) takesShortcut() bool {
-	return !r.needsCall() && !r.timed() && r.arguments != replay.Marking
+	return !r.alwaysNeedsCall() && !r.timed() && r.arguments != replay.Marking
 }
 
 // run makes a call of any shape.
@@ -89,6 +92,9 @@ func shortcut0[T any](r *retrier, f func(context.Context) (T, error)) func(conte
 		if err := ctx.Err(); err != nil {
 			return v, err
 		}
+		if r.Pacer.pacing() {
+			return runCall(ctx, r, f)
+		}
 		v, err = f(ctx)
 		if err == nil {
 			r.Budget.Deposit()
@@ -106,6 +112,9 @@ func shortcut1[A, T any](r *retrier, f func(context.Context, A) (T, error)) func
 	return func(ctx context.Context, a A) (v T, err error) {
 		if err := ctx.Err(); err != nil {
 			return v, err
+		}
+		if r.Pacer.pacing() {
+			return runWith(ctx, r, f, a)
 		}
 		v, err = f(ctx, a)
 		switch {
@@ -128,6 +137,9 @@ func shortcut2[A, B, T any](r *retrier, f func(context.Context, A, B) (T, error)
 	return func(ctx context.Context, a A, b B) (v T, err error) {
 		if err := ctx.Err(); err != nil {
 			return v, err
+		}
+		if r.Pacer.pacing() {
+			return runWith(ctx, r, packed, twoArgs[A, B]{a, b})
 		}
 		v, err = f(ctx, a, b)
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 //	attempts=4 base=100ms max=10s multiplier=2 jitter=full timeout=none elapsed=none budget=adaptive burst=100 # RetryIf retry.IsRetryable
 //
 // Keys that do not apply are left out, and what text cannot express follows the
-// "#". ParsePolicy(p.String(), p) behaves as p does, with a fresh budget.
+// "#". ParsePolicy(p.String(), p) behaves as p does, with a fresh budget and pacer.
 func (p Policy) String() string {
 	var t policytext.Text
 	add := func(key, value string) { t.Pairs = append(t.Pairs, policytext.Pair{Key: key, Value: value}) }
@@ -40,6 +40,9 @@ func (p Policy) String() string {
 	add("budget", p.Budget.text())
 	if p.Budget != nil {
 		add("burst", strconv.FormatInt(p.Budget.burst/token, 10))
+	}
+	if p.Pacer != nil {
+		add("pace", "adaptive")
 	}
 	if remarks := p.remarks(); len(remarks) > 0 {
 		return t.String() + " # " + strings.Join(remarks, ", ")

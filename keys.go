@@ -36,6 +36,7 @@ var keys = []key{
 	{"elapsed", aDuration + ", or none", func(d *draft, v string) bool { return setLimit(&d.MaxElapsed, v) }},
 	{"budget", "a percentage above 0%, such as 10%, adaptive, or none", (*draft).setBudget},
 	{"burst", "a whole number from 1 to a billion", (*draft).setBurst},
+	{"pace", "adaptive or none", (*draft).setPace},
 }
 
 // keyOf returns the name that a pair's key has in keys. People also write the name of the
@@ -48,6 +49,8 @@ func keyOf(p policytext.Pair) string {
 		return strings.TrimSuffix(name, "delay")
 	case "attempttimeout":
 		return "timeout"
+	case "pacer":
+		return "pace"
 	}
 	return p.Key
 }
@@ -103,6 +106,14 @@ func (d *draft) setBurst(v string) bool {
 		d.burst = n
 	}
 	return d.burst > 0
+}
+
+func (d *draft) setPace(v string) bool {
+	d.Pacer = nil
+	if v == "adaptive" {
+		d.Pacer = NewPacer()
+	}
+	return d.Pacer != nil || policytext.IsNone(v)
 }
 
 func setDuration(field *time.Duration, v string) bool {

@@ -34,6 +34,7 @@ type Failure struct {
 // A failure marked with [Progress] counts as a first attempt and costs no token, and
 // the caller should then count from 1 again.
 //
+// Next gives out no turns, so it decides as if there were no Pacer.
 // AttemptTimeout and ResetAfter are left to the caller. So is earning: call
 // [Budget.Deposit] when a first attempt succeeds, and [Budget.Reward] when a retry does.
 func (p Policy) Next(f Failure) (wait time.Duration, stop error) {
@@ -72,6 +73,7 @@ type situation struct {
 	retryIf        Classifier
 	ended          error // of the caller's context, if it is done
 	callerRetrying bool  // the request being served is itself a retry, and that counts here
+	noTurn         error // the time limit that the wait for a turn would break
 
 	attempt    int
 	extraSteps int // how far the backoff is ahead of the count of attempts
@@ -123,11 +125,16 @@ func (p *Policy) schedule(f *failure, s *situation) (wait time.Duration, reason 
 		return 0, ErrRetryAfter
 	case overlong:
 		least, wait = p.maxRetryAfter(), p.maxRetryAfter()
+	case f.paced:
+		least, wait = max(hint, 0), max(hint, 0) // the turns keep the calls apart
 	case f.course < atOnce:
 		least, wait = p.waits(s.attempt+min(s.extraSteps, Unlimited-s.attempt), s.lastWait, hint)
 	}
 	if reason := p.tooLate(s.elapsed, s.remaining, least); reason != nil {
 		return 0, reason
+	}
+	if s.noTurn != nil {
+		return 0, s.noTurn
 	}
 	if wait != least && p.tooLate(s.elapsed, s.remaining, wait) != nil {
 		wait = least
@@ -143,7 +150,9 @@ func (p *Policy) schedule(f *failure, s *situation) (wait time.Duration, reason 
 	return wait, nil
 }
 
-func (f *failure) costsToken() bool { return !f.Has(meaning.Progress) && f.course != atOnceAndFree }
+func (f *failure) costsToken() bool {
+	return !f.Has(meaning.Progress) && f.course != atOnceAndFree && !f.paced
+}
 
 // hold returns how long to keep a call that an adaptive budget has refused: as long as a
 // retry would have waited, even where this one would have gone at once.

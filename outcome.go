@@ -51,6 +51,9 @@ func (c *Call) diagnose(f *failure, err error) {
 func (c *Call) succeed() {
 	c.state = ended
 	c.Release()
+	if c.turn != nil {
+		c.turn.noteDuration()
+	}
 	if c.p.Observer != nil {
 		c.observe(Event{Kind: EventSuccess})
 	}
@@ -59,6 +62,10 @@ func (c *Call) succeed() {
 // fail decides what follows a failure.
 func (c *Call) fail(f *failure, unsafe func() *Refusal) (again bool, _ error) {
 	c.Release()
+	if c.p.Pacer != nil {
+		c.tellPacer(f)
+		c.turn = nil
+	}
 	restarted := c.countFrom(f)
 	s := situation{retryIf: c.RetryIf, attempt: c.attempt, extraSteps: int(c.extraSteps), lastWait: c.lastWait}
 	if c.ctx.Err() != nil {
@@ -79,7 +86,11 @@ func (c *Call) fail(f *failure, unsafe func() *Refusal) (again bool, _ error) {
 	}
 	if reason == nil {
 		s.elapsed, s.remaining = c.elapsed(), c.remaining()
-		c.lastWait, reason = c.p.schedule(f, &s)
+		if c.p.Pacer.pacing() {
+			c.lastWait, reason = c.scheduleInTurn(f, &s)
+		} else {
+			c.lastWait, reason = c.p.schedule(f, &s)
+		}
 	}
 	if reason != nil {
 		return false, c.stop(f, reason)
@@ -203,6 +214,7 @@ func (c *Call) Refuse(err error, why Refusal) error {
 		return err
 	}
 	c.Release()
+	c.tellPacer(&f)
 	if c.ctx.Err() != nil && c.onlyEchoesContext(f.err) {
 		return &permanentError{marker{c.interrupted(&f)}, meaning.MayBeApplied}
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 // A Policy says when and how to try again. It is a plain value, to be copied
-// and changed freely; copies share the Budget.
+// and changed freely; copies share the Budget and the Pacer.
 //
 // The zero Policy retries every error three times, after about 1, 2 and 4
 // seconds. The functions in a Policy run on the calling goroutine, so they
@@ -119,6 +119,11 @@ type Policy struct {
 	// Budget limits the retries of all the calls that share it. Nil means
 	// no limit.
 	Budget *Budget
+
+	// Pacer keeps the attempts of all the calls that share it under a rate limit, which it
+	// learns from refusals. AttemptTimeout excludes the wait for a turn, and MaxElapsed bounds
+	// that of a retry. Nil means no pacing.
+	Pacer *Pacer
 
 	// Logger gets a warning for each retry, an error on giving up, and a line at
 	// level Debug that says why a failure is not retried. Nil

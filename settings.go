@@ -33,7 +33,8 @@ type Settings []any
 //
 // Unlike ParsePolicy it keeps base's Budget, tokens and all, if s describes the
 // same one. So to reload a policy, apply s to the defaults with Budget set to the
-// current one, and a reload during an outage refills nothing.
+// current one, and a reload during an outage refills nothing. Likewise it keeps
+// base's Pacer, and the rate that it has learnt, unless s says pace=none.
 func (s Settings) Apply(base Policy) (Policy, error) {
 	t, err := s.split()
 	if err != nil {
@@ -42,6 +43,9 @@ func (s Settings) Apply(base Policy) (Policy, error) {
 	p, err := applyText(t, base)
 	if p.Budget.sameKind(base.Budget) {
 		p.Budget = base.Budget
+	}
+	if p.Pacer != nil && base.Pacer != nil {
+		p.Pacer = base.Pacer
 	}
 	return p, err
 }

@@ -26,6 +26,7 @@ const defaultBurst = 100
 //	elapsed     MaxElapsed: a duration, or none
 //	budget      a new Budget: adaptive, the percentage that it earns, or none
 //	burst       that budget's size; 100 unless given
+//	pace        Pacer: adaptive for a new one, or none
 //
 // A key may also be spelled as its field is, such as max_attempts or BaseDelay. A unit may
 // be spelled out, as in 5min, and "off" means none. More attempts do not lift the limit that

@@ -124,11 +124,7 @@ func (d *download) reopen() {
 // report ends the attempt under way. The first attempt is the reading of the first response.
 func (d *download) report(failure error) (again bool, err error) {
 	if !d.wasCut.Swap(true) {
-		d.call, err = retry.Begin(d.life, &d.policy)
-		if err == nil {
-			_, err = d.call.Attempt()
-		}
-		if err != nil {
+		if err := d.begin(); err != nil {
 			return false, err
 		}
 	}
@@ -143,6 +139,18 @@ func (d *download) report(failure error) (again bool, err error) {
 		failure = retry.Progress(failure)
 	}
 	return d.call.Done(failure)
+}
+
+// begin starts the call. Its first attempt has been made already, and had its turn then.
+func (d *download) begin() (err error) {
+	pacer := d.policy.Pacer
+	d.policy.Pacer = nil
+	d.call, err = retry.Begin(d.life, &d.policy)
+	if err == nil {
+		_, err = d.call.Attempt()
+	}
+	d.policy.Pacer = pacer
+	return err
 }
 
 // succeed ends a download that gave the caller all that they asked for.

@@ -91,6 +91,7 @@ func (c *Chain) addStatus(err error, r *clienterr.Report) {
 
 func (c *Chain) addGRPC(err error, s clienterr.GRPCStatus) {
 	c.name(err, byGRPCCode, uint8(min(s.Code, math.MaxUint8)))
+	c.Facts |= GRPCCode
 	switch {
 	case s.Misconfigured():
 		c.Facts |= NotApplied

@@ -1,7 +1,7 @@
 // Package pace learns a rate limit from refusals, and spaces attempts to stay just under it.
 //
 // A [Pace] is the arithmetic. It takes the time as an argument, so a simulator can drive it on
-// virtual time.
+// virtual time. A [Line] is a Pace on the real clock, with a queue for goroutines.
 //
 // To drive a Pace, keep a queue of the calls that want to make an attempt, first tries and
 // retries alike. Whenever one joins, and again at the time that Due returns, do this:
