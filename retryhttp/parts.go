@@ -44,7 +44,7 @@ type parts struct {
 	surplus bool           // body may go on past the caller's range
 	moved   bool           // body has given a new byte
 
-	mu              sync.Mutex // close may come from another goroutine
+	mu              sync.Mutex // closeBody may be called from another goroutine
 	body            io.ReadCloser
 	closed, reading bool
 }
@@ -72,8 +72,8 @@ func (p *parts) refuse(reason string) error {
 
 const bytesInDoubt = "the error may be about the bytes that came"
 
-// read is an io.Reader's Read. After a failure, fetch gives it the next part.
-func (p *parts) read(buf []byte) (int, error) {
+// readPart is an io.Reader's Read. After a failure, fetch gives it the next part.
+func (p *parts) readPart(buf []byte) (int, error) {
 	for {
 		n, err := p.readNew(buf)
 		switch {
@@ -106,7 +106,7 @@ func (p *parts) complete() bool {
 	return p.end < 0 && p.at == p.offset // no response has given a length
 }
 
-// fail returns what read does when the body has failed with err.
+// fail returns what readPart does when the body has failed with err.
 func (p *parts) fail(err error) error {
 	if _, refused := err.(*cannotResume); refused {
 		return err
@@ -129,7 +129,7 @@ func (p *parts) fail(err error) error {
 	return err
 }
 
-// finish returns what read does at the end of the download.
+// finish returns what readPart does at the end of the download.
 func (p *parts) finish() error {
 	if p.doubt != nil {
 		return &cannotResume{p.doubt, bytesInDoubt}
@@ -242,7 +242,7 @@ func (p *parts) dropBody() {
 	p.body = http.NoBody
 }
 
-func (p *parts) close() error {
+func (p *parts) closeBody() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {

@@ -46,11 +46,11 @@ func (x *exchange) makeResumable(resp *http.Response) {
 	d := &download{policy: *x.policy, reached: span.Start}
 	d.policy.Name = x.name()
 	d.life, d.cancel = context.WithCancelCause(x.req.Context())
-	d.parts.start(d.life, resp, span)
+	d.start(d.life, resp, span)
 	d.req, d.transport, d.rules, d.retiring = x.req, x.t, &d.policy, x.flight.req.Close
 	d.once = Transport{Base: x.t.Base, StallTimeout: x.t.StallTimeout, Policy: oneAttempt(d.policy, x.t)}
 	d.policy.AttemptTimeout = 0
-	context.AfterFunc(d.life, func() { _ = d.parts.close() })
+	context.AfterFunc(d.life, func() { _ = d.closeBody() })
 
 	settle := x.settle
 	resp.Body, x.settle = d, func(err error) error {
@@ -95,7 +95,7 @@ func (d *download) Read(p []byte) (n int, _ error) {
 			d.reopen()
 			continue
 		}
-		n, d.failed = d.parts.read(p)
+		n, d.failed = d.readPart(p)
 		if d.failed == io.EOF {
 			d.succeed(io.EOF)
 		}
@@ -168,7 +168,7 @@ func (d *download) end(final error) {
 	if context.Cause(d.life) == errClosedBody {
 		d.final = errClosedBody
 	}
-	_ = d.parts.close()
+	_ = d.closeBody()
 	d.cancel(nil)
 }
 
@@ -176,10 +176,10 @@ func (d *download) end(final error) {
 func (d *download) Close() error {
 	if !d.readMu.TryLock() {
 		d.cancel(errClosedBody)
-		return d.parts.close()
+		return d.closeBody()
 	}
 	defer d.readMu.Unlock()
-	err := d.parts.close()
+	err := d.closeBody()
 	switch ended := d.life.Err(); {
 	case d.final != nil:
 	case ended != nil && d.wasCut.Load():
