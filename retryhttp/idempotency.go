@@ -15,7 +15,7 @@ import (
 type safety struct {
 	idempotent  bool   // this very request is harmless to repeat
 	write       bool   // its method alone does not make it so
-	conditional bool   // it changes something only if a precondition holds
+	conditional bool   // its method is idempotent, and changes something if a precondition holds
 	ownKey      string // the key that we added; a fresh request would get another
 
 	delivered  bool // an attempt may have been applied
@@ -32,7 +32,7 @@ func (s *safety) assess(t *Transport, req *http.Request) *http.Request {
 		req = req.WithContext(req.Context())
 	}
 	s.write = !idempotentMethod(req.Method)
-	s.conditional = !onlyReads(req.Method) && hasPrecondition(req)
+	s.conditional = !s.write && !onlyReads(req.Method) && hasPrecondition(req)
 	var key string
 	for from := req.Response; from != nil; from = from.Request.Response {
 		v := verdictOn(from)
