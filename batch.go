@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/robustretry/retry/internal/hook"
 	"github.com/robustretry/retry/internal/meaning"
 	"github.com/robustretry/retry/internal/replay"
 )
@@ -49,6 +50,9 @@ func WrapBatch[A, T any](send func(context.Context, []A) ([]Result[T], error), p
 		b := batch[A, T]{retrier: r, send: send, items: items, results: make([]Result[T], len(items))}
 		if len(items) == 0 {
 			return b.results, nil
+		}
+		if hook.In(ctx) {
+			b.send = point(r.Name, send)
 		}
 		for i := range items {
 			b.pending = append(b.pending, i)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/hook"
 	"github.com/robustretry/retry/internal/stream"
 )
 
@@ -56,7 +57,8 @@ type Call struct {
 
 	ctx   context.Context // the caller's
 	p     *Policy
-	entry uintptr // of a function that gives the call its name, if Name is empty
+	entry uintptr       // of a function that gives the call its name, if Name is empty
+	probe *hook.Context // nil except under package retrytest
 
 	err      error // the latest failure
 	attempt  int   // the latest, from 1
@@ -113,7 +115,10 @@ func Begin(ctx context.Context, p *Policy) (c Call, err error) {
 // start is Begin without its checks, for a zero Call.
 func (c *Call) start(ctx context.Context, p *Policy) {
 	c.Name, c.RetryIf, c.state, c.ctx, c.p, c.attempt = p.Name, p.RetryIf, beginning, ctx, p, 1
-	c.began = p.now()
+	if hook.In(ctx) {
+		c.attach()
+	}
+	c.began = c.p.now()
 }
 
 // name looks up the function's name only when it is asked for, because most calls
@@ -156,6 +161,9 @@ func (c *Call) Attempt() (context.Context, error) {
 // open begins an attempt, and returns its context.
 func (c *Call) open(ctx context.Context) context.Context {
 	c.state = attempting
+	if c.probe != nil {
+		c.tellProbe()
+	}
 	if c.p.AttemptTimeout > 0 {
 		return c.startTimeout(ctx)
 	}
@@ -172,6 +180,9 @@ func (c *Call) tooLate() error {
 
 // sleep returns after c.lastWait, or as soon as the caller's context is done.
 func (c *Call) sleep() {
+	if c.probe != nil && c.skipWait() {
+		return
+	}
 	done := c.ctx.Done()
 	if done == nil { // nothing can end the wait, so it needs no timer
 		time.Sleep(c.lastWait)
@@ -194,7 +205,7 @@ func (c *Call) elapsed() time.Duration {
 	if c.p.MaxElapsed == 0 {
 		return 0
 	}
-	return clock() - c.began - c.resetAt
+	return clock() - c.began - c.resetAt + c.skipped()
 }
 
 // remaining is Failure.Remaining.
@@ -211,7 +222,7 @@ func (c *Call) untilDeadline() time.Duration {
 		c.noDeadline = true
 		return 0
 	}
-	return orDefault(time.Until(deadline), -1) // zero would mean none
+	return orDefault(time.Until(deadline)-c.skipped(), -1) // zero would mean none
 }
 
 // advance moves on to the next attempt, and returns its context.

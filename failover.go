@@ -10,6 +10,7 @@ import (
 
 	"github.com/robustretry/retry/internal/funcname"
 	"github.com/robustretry/retry/internal/health"
+	"github.com/robustretry/retry/internal/hook"
 	"github.com/robustretry/retry/internal/meaning"
 	"github.com/robustretry/retry/internal/replay"
 )
@@ -87,6 +88,9 @@ func failover[A, T any](r *retrier, set *standbys, fs []func(context.Context, A)
 	return func(ctx context.Context, a A) (v T, err error) {
 		if err := ctx.Err(); err != nil {
 			return v, err
+		}
+		if hook.In(ctx) {
+			return routeTested(ctx, r, set, fs, a)
 		}
 		if shortcut && set.FirstIsWell() {
 			v, err = first(ctx, a)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/robustretry/retry/internal/hook"
 	"github.com/robustretry/retry/internal/replay"
 	"github.com/robustretry/retry/internal/stream"
 )
@@ -47,6 +48,9 @@ func run[T any](ctx context.Context, r *retrier, f Func[T]) (v T, err error) {
 }
 
 func runVoid(ctx context.Context, r *retrier, f func(context.Context) error) error {
+	if hook.In(ctx) {
+		return runTestedVoid(ctx, r, f)
+	}
 	_, err := run(ctx, r, func(ctx context.Context) (struct{}, error) { return struct{}{}, f(ctx) })
 	return err
 }
@@ -89,6 +93,9 @@ func (c *Call) recycle() {
 //go:noinline
 func shortcut0[T any](r *retrier, f func(context.Context) (T, error)) func(context.Context) (T, error) {
 	return func(ctx context.Context) (v T, err error) {
+		if hook.In(ctx) {
+			return runTested(ctx, r, f)
+		}
 		if err := ctx.Err(); err != nil {
 			return v, err
 		}
@@ -110,6 +117,9 @@ func shortcut0[T any](r *retrier, f func(context.Context) (T, error)) func(conte
 //go:noinline
 func shortcut1[A, T any](r *retrier, f func(context.Context, A) (T, error)) func(context.Context, A) (T, error) {
 	return func(ctx context.Context, a A) (v T, err error) {
+		if hook.In(ctx) {
+			return runTestedWith(ctx, r, f, a)
+		}
 		if err := ctx.Err(); err != nil {
 			return v, err
 		}
@@ -135,6 +145,9 @@ func shortcut1[A, T any](r *retrier, f func(context.Context, A) (T, error)) func
 func shortcut2[A, B, T any](r *retrier, f func(context.Context, A, B) (T, error)) func(context.Context, A, B) (T, error) {
 	packed := packing(f)
 	return func(ctx context.Context, a A, b B) (v T, err error) {
+		if hook.In(ctx) {
+			return runTestedWith(ctx, r, packed, twoArgs[A, B]{a, b})
+		}
 		if err := ctx.Err(); err != nil {
 			return v, err
 		}
@@ -164,12 +177,20 @@ func retryWithAfter[A, T any](ctx context.Context, r *retrier, f func(context.Co
 
 // runWith is run for a function with an argument.
 func runWith[A, T any](ctx context.Context, r *retrier, f func(context.Context, A) (T, error), a A) (v T, err error) {
+	if hook.In(ctx) {
+		return runTestedWith(ctx, r, f, a)
+	}
 	if r.arguments == replay.None {
 		return run(ctx, r, func(ctx context.Context) (T, error) { return f(ctx, a) })
 	}
 	if err := ctx.Err(); err != nil {
 		return v, err
 	}
+	return runGuarded(ctx, r, f, a)
+}
+
+// runGuarded is runCall for a function whose argument may hold a stream.
+func runGuarded[A, T any](ctx context.Context, r *retrier, f func(context.Context, A) (T, error), a A) (v T, err error) {
 	var c Call
 	r.begin(ctx, &c)
 	g := guard[A]{given: a}
@@ -189,6 +210,9 @@ func do[T any](ctx context.Context, p *Policy, entry uintptr, f Func[T]) (v T, e
 	}
 	if err := ctx.Err(); err != nil {
 		return v, err
+	}
+	if hook.In(ctx) {
+		return doTested(ctx, p, entry, f)
 	}
 	shortcut, began := !p.needsCall(), time.Duration(0)
 	if shortcut {

@@ -34,6 +34,9 @@ func WrapReader(open func(ctx context.Context, offset int64) (io.ReadCloser, err
 		s := &resumingReader{open: open, offset: offset, timeout: p.AttemptTimeout}
 		s.ctx, s.cancel = context.WithCancelCause(ctx)
 		r.begin(s.ctx, &s.call)
+		if s.call.probe != nil {
+			s.open = readerPoint(open)
+		}
 		s.guard(s.connect)
 		if s.end != nil {
 			return nil, s.end
@@ -89,6 +92,9 @@ func (s *resumingSeq[C, T]) run(ctx context.Context, r *retrier) error {
 	}
 	r.begin(ctx, &s.call)
 	defer s.call.Release()
+	if s.call.probe != nil {
+		s.open = seqPoint(s.open)
+	}
 	for {
 		ctx, err := s.call.source()
 		if err != nil {

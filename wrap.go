@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/robustretry/retry/internal/funcname"
+	"github.com/robustretry/retry/internal/hook"
 )
 
 // Wrap returns f with retries under p. The result is safe for concurrent use,
@@ -23,7 +24,12 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 	if r.takesShortcut() {
 		return shortcut0(r, f)
 	}
-	return func(ctx context.Context) (T, error) { return run(ctx, r, f) }
+	return func(ctx context.Context) (T, error) {
+		if hook.In(ctx) {
+			return runTested(ctx, r, f)
+		}
+		return run(ctx, r, f)
+	}
 }
 
 // Wrap1 is [Wrap] for a function of one argument. A retry gets what the first attempt

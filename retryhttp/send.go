@@ -41,7 +41,7 @@ func (x *exchange) newFlight(ctx context.Context) *flight {
 // send gives the request to Base once, within the attempt that ctx belongs to. The proof is
 // nil if it does not matter whether the request left.
 func (x *exchange) send(ctx context.Context) (resp *http.Response, proof *delivery, err error) {
-	base, timeout := x.t.base(), x.policy.AttemptTimeout
+	base, timeout := x.baseFor(ctx), x.policy.AttemptTimeout
 	retire, count := x.t.claimSuspect(x.req) || x.retire, retry.RemoteRetries(ctx)
 
 	// Most first attempts need nothing of a flight. net/http's own transport lets

@@ -9,6 +9,7 @@ import (
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/hook"
 	"github.com/robustretry/retry/internal/sqlerr"
 )
 
@@ -72,6 +73,9 @@ func (t transaction[X, T]) attempt(ctx context.Context) (v T, f failure) {
 
 // begin sends BEGIN.
 func begin[X Tx](ctx context.Context, send func(context.Context) (X, error)) (X, error) {
+	if fault := hook.Visit(ctx, hook.Begin, ""); fault != nil {
+		return beginWith(ctx, fault, send)
+	}
 	tx, err := send(ctx)
 	if err == io.EOF { // from lib/pq; bare, it would read as a clean end
 		err = fmt.Errorf("connection closed before BEGIN: %w", err)
@@ -84,7 +88,7 @@ func begin[X Tx](ctx context.Context, send func(context.Context) (X, error)) (X,
 
 // commit sends COMMIT.
 func commit[X Tx](ctx context.Context, tx X) failure {
-	switch err := tx.Commit(ctx); err {
+	switch err := commitOrFault(ctx, tx); err {
 	case nil:
 		return failure{}
 	case errTooLate:
