@@ -37,8 +37,14 @@ func publish(ctx context.Context, b *broker, policy *retry.Policy, message strin
 		if err != nil {
 			return err
 		}
-		err = b.publish(ctx, message)
-		if errors.Is(err, errNoAck) {
+		var inDoubt bool
+		if inject := call.Fault("publish"); inject != nil { // only under retrytest
+			inDoubt, err = inject(ctx, func(ctx context.Context) { _ = b.publish(ctx, message) })
+		} else {
+			err = b.publish(ctx, message)
+			inDoubt = errors.Is(err, errNoAck)
+		}
+		if inDoubt {
 			return call.Refuse(err, retry.Refusal{MayBeApplied: true, Detail: "the broker may have the message"})
 		}
 		if again, err := call.Done(err); !again {

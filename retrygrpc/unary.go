@@ -49,7 +49,11 @@ func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInte
 
 			r, opts := record(opts)
 			var again bool
-			if failed := invoke(prepare(timed), method, req, reply, cc, opts...); failed != nil {
+			if inject := call.Fault(method); inject != nil {
+				f := unaryFault(prepare(timed), inject, method, req, reply, cc, invoke, opts)
+				f.retried = retried
+				again, err = g.fail(ctx, &call, f)
+			} else if failed := invoke(prepare(timed), method, req, reply, cc, opts...); failed != nil {
 				f := unaryFailure(failed, timedOut(ctx, timed), r.evidence(), reply)
 				f.req, f.retried = req, retried
 				again, err = g.fail(ctx, &call, f)

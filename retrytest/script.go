@@ -59,7 +59,7 @@ func (s *Script) Fail(name string, err error, attempts ...int) {
 		s.t.Helper()
 		s.run.mu.Lock()
 		defer s.run.mu.Unlock()
-		if !f.fired && !s.t.Skipped() {
+		if !f.fired {
 			s.t.Errorf("retrytest: Fail(%q) never fired. Check its name and its attempts, and that the code gets the context from New. "+
 				"The points that were reached: %q", name, s.points())
 		}
