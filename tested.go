@@ -64,6 +64,7 @@ func (c *Call) attach() {
 	if limit == Unlimited {
 		p.MaxAttempts = unlimitedInTests
 	}
+	p.Pacer = nil // its turns go by the real clock
 	if probe.Isolated() {
 		p.Budget = nil
 		if p.Logger == nil { // the faults are the test's own, and it reports those that matter
