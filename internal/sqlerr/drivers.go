@@ -135,7 +135,7 @@ func lostStream(err error) bool {
 	if !inner.IsValid() {
 		return false
 	}
-	cause, _ := inner.Interface().(error)
+	cause, _ := reflect.TypeAssert[error](inner)
 	_, onNetwork := errors.AsType[net.Error](cause)
 	return onNetwork || errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF)
 }

@@ -4,6 +4,7 @@
 package sandbox
 
 import (
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -41,10 +42,8 @@ type Box struct {
 
 // New returns a Box that is removed at the end of the test.
 func New(t *testing.T) *Box {
-	l := kit.Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer l.Close()
 	// Not t.TempDir, whose parent no other user may enter.
-	s := &Box{T: t, Dir: kit.Must(os.MkdirTemp("", "retry-")), Port: strconv.Itoa(l.Addr().(*net.TCPAddr).Port)}
+	s := &Box{T: t, Dir: kit.Must(os.MkdirTemp("", "retry-")), Port: freePort(t)}
 	t.Cleanup(func() { _ = os.RemoveAll(s.Dir) })
 	if os.Geteuid() == 0 { // databases refuse to run as root
 		nobody := kit.Must(user.Lookup("nobody"))
@@ -53,6 +52,20 @@ func New(t *testing.T) *Box {
 		kit.Check(t, os.Chown(s.Dir, uid, gid))
 	}
 	return s
+}
+
+// freePort picks a port below those that the system hands out. Any socket could be given
+// one of those while the server is being set up or restarted.
+func freePort(t *testing.T) string {
+	for range 100 {
+		port := strconv.Itoa(20000 + rand.IntN(10000))
+		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			_ = l.Close()
+			return port
+		}
+	}
+	t.Fatal("found no free port")
+	return ""
 }
 
 // Addr returns the address on which the server is to listen.
