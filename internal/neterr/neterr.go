@@ -22,7 +22,9 @@ type Verdict struct {
 
 // MayKnow reports whether Read, Words or Flattened may find anything in an error of type t.
 func MayKnow(t reflect.Type) bool {
-	if t.Implements(reflect.TypeFor[interface{ As(any) bool }]()) {
+	// The As of a wrapper, such as AWS's, would only walk the errors that are read next anyway.
+	wraps := t.Implements(reflect.TypeFor[interface{ Unwrap() error }]())
+	if !wraps && t.Implements(reflect.TypeFor[interface{ As(any) bool }]()) {
 		return true
 	}
 	path := packageOf(t)
