@@ -2,6 +2,7 @@ package retry
 
 import (
 	"context"
+	"slices"
 
 	"github.com/robustretry/retry/internal/errtree"
 	"github.com/robustretry/retry/internal/meaning"
@@ -67,18 +68,25 @@ func (w *walk) readOther(err error, path errtree.Path, chain *meaning.Chain) (in
 	}
 
 	branches, inner := errtree.Unwrap(err)
-	chain.AddForeign(err, inner == nil && len(branches) == 0, path.Shallow())
+	leaf := inner == nil && len(branches) == 0
+	chain.AddForeign(err, leaf, path.Shallow())
 	if mark, ok := inner.(*permanentError); ok && chain.Has(meaning.MatchesStop) && carriesStop(err, mark) {
 		chain.Facts |= meaning.StopMark
 		return mark.err
 	}
+	if leaf {
+		branches = meaning.ListIn(err)
+	}
 	if len(branches) > 0 {
-		w.readJoin(branches, path, chain)
+		w.readJoin(branches, leaf, path, chain)
 	}
 	return inner
 }
 
-func (w *walk) readJoin(branches []error, path errtree.Path, chain *meaning.Chain) {
+// readJoin reads the branches of a join, or the items of a list. A list has one place for each
+// item of a batch, so it may pass only if every failure may, and a nil is an item that was applied.
+func (w *walk) readJoin(branches []error, list bool, path errtree.Path, chain *meaning.Chain) {
+	unknown := false
 	joined := meaning.Meaning{Facts: meaning.NotApplied}
 	var branch meaning.Chain // inside the loop it would be moved to the heap
 	for _, err := range branches {
@@ -86,11 +94,18 @@ func (w *walk) readJoin(branches []error, path errtree.Path, chain *meaning.Chai
 			branch = meaning.Chain{}
 			w.read(err, path, &branch)
 			joined.Join(&branch.Meaning)
+			unknown = unknown || branch.Kind == meaning.Unknown
 			if w.Spent(path) {
 				joined.Facts |= meaning.TooLarge
 				break
 			}
 		}
+	}
+	if list && slices.Contains(branches, nil) {
+		joined.Facts &^= meaning.NotApplied
+	}
+	if list && unknown && joined.Kind.Retried() {
+		joined.Kind, joined.Facts = meaning.Unknown, joined.Facts&^(meaning.Connection|meaning.Conflict)
 	}
 	chain.AddBelow(&joined)
 }

@@ -157,6 +157,39 @@ func TestWhatSomeSDKsSayInTheirOwnWay(t *testing.T) {
 	kit.Want(t, "a 400 that quotes a lost connection", retry.IsRetryable(connect("go-github", quoting)(t.Context())), false)
 }
 
+// awsUnavailable returns AWS's own error for a 503, five wrappers deep.
+func awsUnavailable(t testing.TB) error {
+	err := sdks["aws-sdk-go-v2"].connect(serve(t, reply(503, "{}")).URL, false)(t.Context())
+	for range 5 {
+		err = fmt.Errorf("wrapped: %w", err)
+	}
+	return err
+}
+
+func TestReadingAnSDKsErrorAllocatesNothing(t *testing.T) {
+	err := awsUnavailable(t)
+	kit.Want(t, "allocations", testing.AllocsPerRun(100, func() { retry.IsRetryable(err) }), 0)
+}
+
+func BenchmarkOneRetryOfAnSDKsError(b *testing.B) {
+	failure, attempts := awsUnavailable(b), 0
+	p := recommended()
+	p.Backoff, p.Budget = func(int) time.Duration { return 0 }, retry.NewAdaptiveBudget(1<<30)
+	call := retry.WrapVoid(func(context.Context) error {
+		attempts++
+		if attempts%2 == 1 {
+			return failure
+		}
+		return nil
+	}, p)
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := call(b.Context()); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 func BenchmarkIsRetryable(b *testing.B) {
 	for name, sdk := range sdks {
 		err := sdk.connect(serve(b, reply(503, "{}")).URL, false)(b.Context())

@@ -3,7 +3,6 @@ package clienterr
 import (
 	"math"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/robustretry/retry/internal/response"
@@ -14,10 +13,13 @@ type Report struct {
 	Status        int        // an HTTP status of 400 or more, or 0
 	StatusMayPass bool       // with its headers, it says to try again
 	GRPC          GRPCStatus // its Code is 0 if there is none
+	Carried       bool       // that code is Connect's or Twirp's, which also give one to the failures of net/http
+	Word          Word       // the server's name for the error
+	Reply         Reply      // in another protocol
 	Hint          time.Duration
 
 	Again     bool // it says "try again" in some other way
-	Throttled bool // it says that the client is sending too much
+	Throttled bool // it says that the client is sending too much, whatever its status
 	Veto      bool // it says "do not"
 	Retried   bool // it says that its client has retried already
 	Stop      bool // its server has asked for no retry
@@ -32,11 +34,20 @@ func (s *Shape) Read(err error) (r Report) {
 	if s.methods {
 		r.readMethods(err)
 	}
+	r.readRPC(&s.rpc, err)
+	r.Word = s.words.read(err)
+	r.Again = r.Again || r.Word == TooSlow && r.Status == 400
+	if s.reply != nil {
+		r.Reply = s.reply(s.replyCode.integer(err))
+	}
+	if s.secondaryLimit {
+		r.secondaryLimit()
+	}
 	limited := r.Status == 403 && r.Hint > 0
 	r.StatusMayPass = limited || response.RetryableStatus(r.Status)
 	if len(r.Header) > 0 {
 		r.StatusMayPass = r.StatusMayPass || response.Retryable(r.Status, r.Header)
-		r.Hint, r.Stop = max(r.Hint, response.Hint(r.Header)), response.SaysStop(r.Header)
+		r.Hint, r.Stop = max(r.Hint, response.Hint(r.Header)), r.Stop || response.SaysStop(r.Header)
 	}
 	r.Hint = max(r.Hint, r.GRPC.retryInfo())
 	return r
@@ -54,7 +65,7 @@ func (r *Report) readFields(s *Shape, err error) {
 	}
 	// The SDKs that Stainless generates, OpenAI's among them, count in the request.
 	count := s.sentHeader.header(err)["X-Stainless-Retry-Count"]
-	r.Retried = r.Retried || s.attempts.integer(err) > 1 || len(count) > 0 && count[0] != "0"
+	r.Retried = s.retriesSpent || s.attempts.integer(err) > 1 || len(count) > 0 && count[0] != "0"
 
 	seconds := min(s.waitSeconds.integer(err), math.MaxInt32)
 	r.Hint = max(r.Hint, time.Duration(s.wait.integer(err)), time.Duration(seconds)*time.Second)
@@ -109,19 +120,9 @@ func (r *Report) readMethods(err error) {
 		r.setStatus(e.HTTPStatus())
 	}
 	if e, ok := err.(awsCode); ok {
-		code := e.ErrorCode()
-		r.Throttled = r.Throttled || slices.Contains(throttleCodes, code)
-		r.Again = r.Again || code == "RequestTimeout" || code == "RequestTimeoutException"
+		word := wordFor(e.ErrorCode())
+		r.Throttled, r.Again = word == SlowDown, r.Again || word == TooSlow
 	}
-}
-
-// throttleCodes are how AWS's services say 429, mostly with status 400
-// (aws-sdk-go-v2, aws/retry).
-var throttleCodes = []string{
-	"Throttling", "ThrottlingException", "ThrottledException", "RequestThrottled", "RequestThrottledException",
-	"EC2ThrottledException", "TooManyRequestsException", "ProvisionedThroughputExceededException", "SlowDown",
-	"RequestLimitExceeded", "BandwidthLimitExceeded", "LimitExceededException",
-	"TransactionInProgressException", "PriorRequestNotComplete",
 }
 
 func (r *Report) setVerdict(retryable bool) {

@@ -5,6 +5,7 @@ package clienterr
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/robustretry/retry/internal/response"
@@ -24,6 +25,14 @@ type Shape struct {
 	reset, remaining  path // of a rate limit
 
 	grpcStatus, grpcCode reflect.Value // methods
+	rpc                  rpcShape
+	words                wordShape
+
+	replyCode path // of another protocol
+	reply     func(code int64) Reply
+
+	secondaryLimit bool // it is go-github's error for one
+	retriesSpent   bool // it is AWS's error for a client that has used up its quota of retries
 }
 
 // ShapeOf returns nil for a type in which Read would find nothing, as most are. It is
@@ -41,18 +50,24 @@ func ShapeOf(t reflect.Type) *Shape {
 func learn(t reflect.Type) *Shape {
 	s := new(Shape)
 	s.grpcStatus, s.grpcCode = grpcMethods(t)
+	s.rpc, s.words = learnRPC(t), learnWords(t)
 	t = indirect(t)
 	if t.Kind() != reflect.Struct {
 		return s
 	}
+	s.replyCode, s.reply = learnProtocol(t)
+	s.secondaryLimit = t.Name() == "AbuseRateLimitError"
+	s.retriesSpent = t.Name() == "QuotaExceededError" && strings.HasSuffix(t.PkgPath(), "/aws/ratelimit")
 
 	s.status = present(
 		find(t, isInteger, "StatusCode"),     // minio-go, openai-go, Azure
 		find(t, isInteger, "HTTPStatusCode"), // Stripe
+		find(t, isInteger, "HttpStatusCode"), // Twilio
 		find(t, isInteger, "HTTPStatus"))
 	s.header = present(find(t, isHeader, "Header"), find(t, isHeader, "Headers"))
-	if len(s.header) > 0 { // a Code alone may be anything, such as SMTP's
-		s.status = append(s.status, present(find(t, isInteger, "Code"))...) // Google's googleapi
+	s.status = append(s.status, present(statusByCode(t, len(s.header) > 0))...)
+	if len(s.status) > 0 {
+		s.waitSeconds = find(t, isCount, "RetryAfter") // Telegram, InfluxDB
 	}
 	for _, field := range reflect.VisibleFields(t) {
 		status, header := find(t, isInteger, field.Name, "StatusCode"), find(t, isHeader, field.Name, "Header")
@@ -73,6 +88,26 @@ func learn(t reflect.Type) *Shape {
 		}
 	}
 	return s
+}
+
+// statusByCode returns the field that holds an HTTP status in a type with an integer Code. A
+// Code alone may be anything, since SMTP and AMQP use the same numbers.
+func statusByCode(t reflect.Type, hasHeader bool) path {
+	code := find(t, isInteger, "Code")
+	if code == nil {
+		return nil
+	}
+	if status := find(t, isInteger, "Status"); status != nil && !hasHeader {
+		return status // Twilio, whose Code is a number of its own
+	}
+	beside := present(
+		find(t, isString, "Status"),    // genai
+		find(t, isText, "Body"),        // Consul
+		find(t, isCount, "RetryAfter")) // Telegram
+	if hasHeader || beside != nil { // googleapi
+		return code
+	}
+	return nil
 }
 
 // A path leads from a struct to one of its fields, or to a field of that, through
@@ -111,6 +146,9 @@ func indirect(t reflect.Type) reflect.Type {
 }
 
 func isInteger(t reflect.Type) bool { return reflect.Int <= t.Kind() && t.Kind() <= reflect.Uint64 }
+func isCount(t reflect.Type) bool   { return isInteger(t) && t.PkgPath() == "" } // so not a Duration
+func isString(t reflect.Type) bool  { return t.Kind() == reflect.String }
+func isText(t reflect.Type) bool    { return isString(t) || is[[]byte](t) }
 func isHeader(t reflect.Type) bool  { return t.ConvertibleTo(headerType) }
 func is[T any](t reflect.Type) bool { return t == reflect.TypeFor[T]() }
 
@@ -121,7 +159,11 @@ func (p path) in(err error) (v reflect.Value) {
 	if p == nil {
 		return v
 	}
-	v = reflect.Indirect(reflect.ValueOf(err))
+	return p.from(reflect.ValueOf(err))
+}
+
+func (p path) from(v reflect.Value) reflect.Value {
+	v = reflect.Indirect(v)
 	for _, i := range p {
 		if !v.IsValid() {
 			break
@@ -158,6 +200,13 @@ func (p path) header(err error) (h response.Header) {
 func isGetter(m reflect.Method) bool {
 	return m.Func.IsValid() && m.Type.NumIn() == 1 && m.Type.NumOut() == 1
 }
+
+// returns reports whether m is a getter whose result has a wanted type.
+func returns(m reflect.Method, wanted func(reflect.Type) bool) bool {
+	return isGetter(m) && wanted(m.Type.Out(0))
+}
+
+func ask(getter reflect.Value, err error) reflect.Value { return call(getter, reflect.ValueOf(err)) }
 
 func call(getter, receiver reflect.Value) reflect.Value {
 	return getter.Call([]reflect.Value{receiver})[0]

@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"syscall"
 
+	"github.com/robustretry/retry/internal/clienterr"
 	"github.com/robustretry/retry/internal/neterr"
 	"github.com/robustretry/retry/internal/sqlerr"
 )
@@ -29,6 +30,11 @@ type Chain struct {
 	answered bool  // a status says that the request is at fault
 	hidden   Facts // what does not count, whatever the errors further down say
 	viaHTTP  bool  // an http.Client made the request
+
+	word      clienterr.Word // the server's name for the error
+	temporary bool           // a method Temporary says so
+	quoted    bool           // the next error is only the text of a server's message
+	guessed   bool           // said is from a code that its client also gives to the failures of net/http
 }
 
 var (
@@ -61,6 +67,9 @@ func (c *Chain) AddStandard(err error) (inner error, ok bool) {
 	case *url.Error:
 		if e != nil {
 			inner, c.viaHTTP = e.Err, true
+			if c.guessed { // no server gave the code, so the cause decides
+				c.said = Unknown
+			}
 		}
 	default:
 		switch reflect.TypeOf(err) {
@@ -116,7 +125,7 @@ func (c *Chain) addText(err error) {
 		c.Kind = max(c.Kind, Transient)
 	default:
 		const shortest = len("conn closed") // of all the wordings that we know
-		if text := err.Error(); len(text) >= shortest {
+		if text := err.Error(); len(text) >= shortest && !c.quoted {
 			c.addWords(text)
 			c.addSQL(sqlerr.InWords(text))
 		}
@@ -182,7 +191,7 @@ func (c *Chain) AddBelow(below *Meaning) {
 
 // End settles the chain's Meaning, once it has all its errors.
 func (c *Chain) End() {
-	if c.said != Unknown || c.again || c.Has(^(Connection | NotApplied)) || c.hidden != 0 {
+	if c.said != Unknown || c.again || c.temporary || c.word != clienterr.NoWord || c.Has(^(Connection | NotApplied)) || c.hidden != 0 {
 		c.weigh()
 	}
 }
@@ -190,6 +199,10 @@ func (c *Chain) End() {
 // weigh lets a reply decide before the connection does, since a 400 whose body was cut is
 // still a 400.
 func (c *Chain) weigh() {
+	c.weighWord()
+	if c.guessed && c.Kind == Unknown && c.Has(NotApplied) { // an unknown host or a bad certificate
+		c.said = Unknown
+	}
 	timedOut := c.Kind == Overloaded && c.Has(Connection)
 	switch {
 	case c.said == Answer && !c.answered && c.Kind.Retried():
@@ -207,7 +220,26 @@ func (c *Chain) weigh() {
 	if c.again && !c.Kind.Retried() {
 		c.Kind = Transient
 	}
+	if c.temporary && c.Kind == Unknown && !c.Has(NotApplied|Canceled) { // it is the weakest sign of all
+		c.Kind = Transient
+	}
 	c.Settle()
+}
+
+// weighWord lets the server's name for the error refine its status. Of the answers it
+// overrules only 400 and 403, under which servers are known to send their rate limits.
+func (c *Chain) weighWord() {
+	if c.said == Answer && c.Status != 400 && c.Status != 403 {
+		return
+	}
+	switch c.word {
+	case clienterr.Overloaded:
+		c.said = max(c.said, Overloaded)
+	case clienterr.SlowDown:
+		c.said = Throttled
+	case clienterr.OutOfCredit:
+		c.said, c.Facts = Throttled, c.Facts|WillNotPass
+	}
 }
 
 // These facts last only until a chain's End.

@@ -3,9 +3,12 @@ package meaning
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"math"
 	"net"
 	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +44,9 @@ func (c *Chain) AddForeign(err error, leaf, thorough bool) {
 	if t.methods {
 		c.addMethods(err, thorough || leaf)
 	}
+	if t.temporary && (thorough || leaf) && err.(temporary).Temporary() {
+		c.temporary = true
+	}
 }
 
 func (c *Chain) addReply(err error, shape *clienterr.Shape) {
@@ -58,6 +64,19 @@ func (c *Chain) addReply(err error, shape *clienterr.Shape) {
 	if r.GRPC.Code != 0 {
 		c.addGRPC(err, r.GRPC)
 	}
+	if r.Carried {
+		c.addCarrier(err, r.GRPC.Code)
+	}
+	if r.Reply != clienterr.NoReply {
+		c.say([...]Kind{clienterr.Final: Answer, clienterr.Passing: Transient, clienterr.Busy: Overloaded}[r.Reply])
+	}
+	c.word = max(c.word, r.Word)
+}
+
+// addCarrier notes what an error of Connect or Twirp means for the errors below it.
+func (c *Chain) addCarrier(err error, code clienterr.Code) {
+	c.quoted = reflect.TypeOf(errors.Unwrap(err)) == textType
+	c.guessed = c.Status == 0 && (code == clienterr.Unavailable || code == clienterr.Internal)
 }
 
 func (c *Chain) addIf(holds bool, facts Facts) {
@@ -161,6 +180,19 @@ type traits struct {
 	sql       bool
 	network   bool
 	methods   bool // one that addMethods asks
+	temporary bool // a method Temporary that can be trusted
+}
+
+type temporary interface{ Temporary() bool }
+
+// isStandard reports whether t is from a part of the standard library that has methods named
+// Temporary. Those are deprecated, and true for such failures as too many open files.
+func isStandard(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	root, _, _ := strings.Cut(t.PkgPath(), "/")
+	return slices.Contains([]string{"context", "crypto", "internal", "net", "os", "syscall"}, root)
 }
 
 var traitsByType sync.Map
@@ -176,8 +208,18 @@ func traitsOf(err error) *traits {
 		found.methods = true
 	}
 	found.methods = found.methods || t == reflect.TypeOf(net.ErrClosed)
+	found.temporary = t.Implements(reflect.TypeFor[temporary]()) && !isStandard(t)
 	traitsByType.Store(t, found)
 	return found
+}
+
+// ListIn returns the items of an error that is itself a []error, or nil.
+func ListIn(err error) (list []error) {
+	listType := reflect.TypeFor[[]error]()
+	if v := reflect.ValueOf(err); v.Kind() == reflect.Slice && v.CanConvert(listType) {
+		list, _ = reflect.TypeAssert[[]error](v.Convert(listType))
+	}
+	return list
 }
 
 // HeaderOf returns the headers of the response that err itself holds, or nil.
