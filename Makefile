@@ -39,7 +39,7 @@ test-next-go: ## Run the tests of the published modules under NEXT_GO, which the
 test-integration: ## Run the tests against other people's libraries, which take minutes to compile
 	cd integration && go test -race -timeout 30m ./...
 
-test-servers: ## Run the tests that start nginx, PostgreSQL, PgBouncer, MariaDB and MySQL
+test-servers: ## Run the tests that start nginx, PostgreSQL, PgBouncer, MariaDB, MySQL, Redis and NATS
 	cd integration && go test -race -timeout 30m -count 1 -tags servers -run 'Nginx|Server' ./...
 
 soak: ## Make 100,000 calls to a faulty loopback server, and check the simulator on real sockets

@@ -28,25 +28,6 @@ func await(ctx context.Context, isDone func(context.Context) (bool, error)) erro
 	})
 }
 
-func withRefresh(ctx context.Context, call, refresh func(context.Context) error) error {
-	policy := retry.Policy{
-		Name:        "auth",
-		RetryIf:     retry.Is(errUnauthorized),
-		MaxAttempts: 2,
-		Backoff:     func(int) time.Duration { return 0 },
-	}
-	rejected := false // retry.Retries would count enclosing calls too
-	return retry.DoVoid(ctx, policy, func(ctx context.Context) error {
-		if rejected {
-			if err := refresh(ctx); err != nil {
-				return err
-			}
-		}
-		rejected = true
-		return call(ctx)
-	})
-}
-
 var errStale = errors.New("the replica is behind")
 
 func readAtLeast(ctx context.Context, version int, read func(context.Context) (int, error)) (int, error) {

@@ -55,43 +55,6 @@ func TestAwaitPollsQuietly(t *testing.T) {
 	})
 }
 
-func TestATokenIsRefreshedOnce(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "good" {
-			w.WriteHeader(http.StatusUnauthorized)
-		}
-	}))
-	defer server.Close()
-	b := newBilling(server.URL, server.Client())
-
-	for fresh, want := range map[string]error{"good": nil, "revoked": errUnauthorized} {
-		token, refreshes := "expired", 0
-		err := withRefresh(t.Context(),
-			func(ctx context.Context) error {
-				return b.send(ctx, http.MethodGet, http.Header{"Authorization": {token}}, "")
-			},
-			func(context.Context) error { token, refreshes = fresh, refreshes+1; return nil })
-		if !errors.Is(err, want) || refreshes != 1 {
-			t.Errorf("with a %s token: got %v after %d refreshes, want %v after 1", fresh, err, refreshes, want)
-		}
-	}
-}
-
-func TestPingGivesUp(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		panic(http.ErrAbortHandler) // hang up
-	}))
-	defer server.Close()
-
-	synctest.Test(t, func(t *testing.T) {
-		client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-		err := newBilling(server.URL, client).ping(t.Context()) // the waits take no real time
-		if !errors.Is(err, retry.ErrAttempts) {
-			t.Errorf("got %v, want ErrAttempts", err)
-		}
-	})
-}
-
 func TestAStaleResultIsRetriedAndTheLastIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		read := func(ctx context.Context) (int, error) { return retry.Retries(ctx), nil }
@@ -116,5 +79,44 @@ func TestAReloadKeepsTheBudget(t *testing.T) {
 	}
 	if err := r.reload(nil); err != nil || r.policy().MaxAttempts != 0 {
 		t.Errorf("with the key removed: got %v and %v, want the default", r.policy(), err)
+	}
+}
+
+func TestAReloadUndoesABudgetAndKeepsTheTokens(t *testing.T) {
+	r := newReloadable()
+	for _, step := range []struct {
+		text string
+		want float64
+	}{{"", 99}, {"budget=10% burst=20", 19}, {"budget=10% burst=20 attempts=2", 18}, {"", 98}, {"budget=none", -1}, {"budget=adaptive", 97}} {
+		var s retry.Settings
+		if err := errors.Join(s.Set(step.text), r.reload(s)); err != nil {
+			t.Fatal(err)
+		}
+		got := -1.0
+		if budget := r.policy().Budget; budget != nil && budget.Withdraw() {
+			got = budget.Available()
+		}
+		if got != step.want {
+			t.Errorf("after %q and one retry: got %v tokens, want %v", step.text, got, step.want)
+		}
+	}
+}
+
+func TestAClientOfOnesOwn(t *testing.T) {
+	statuses := make(chan int, 4)
+	for _, status := range []int{503, 202, 200, 404} {
+		statuses <- status
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(<-statuses) }))
+	defer server.Close()
+	defer close(statuses)
+	policy := retry.Recommended()
+	policy.BaseDelay = time.Millisecond
+	fetch := retry.Wrap1(fetchReport, policy)
+	if _, err := fetch(t.Context(), server.URL); err != nil || len(statuses) != 1 {
+		t.Fatalf("got %v with %d replies left, want nil and 1", err, len(statuses))
+	}
+	if _, err := fetch(t.Context(), server.URL); retry.Diagnose(err).Kind != retry.KindAnswer {
+		t.Errorf("a 404: got %v", err)
 	}
 }

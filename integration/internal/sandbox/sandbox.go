@@ -28,7 +28,7 @@ func program(t *testing.T, name string) string {
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		t.Fatalf("%v; on Debian, install nginx-light, postgresql, pgbouncer and mariadb-server; .ci/run installs those and MySQL", err)
+		t.Fatalf("%v; on Debian, install nginx-light, postgresql, pgbouncer, mariadb-server, redis-server and nats-server; .ci/run installs those and MySQL", err)
 	}
 	return path
 }
