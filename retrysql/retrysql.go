@@ -9,6 +9,7 @@ package retrysql
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -81,5 +82,15 @@ func nameOr[F any](name string, f F) string {
 	if name != "" {
 		return name
 	}
-	return funcname.Of(funcname.Entry(f))
+	entry := funcname.Entry(f)
+	if known, ok := names.Load(entry); ok {
+		return known.(string)
+	}
+	name = funcname.Of(entry)
+	names.Store(entry, name)
+	return name
 }
+
+// names holds the name of each function by its code. Looking one up afresh is slow, and
+// every call needs it.
+var names sync.Map
