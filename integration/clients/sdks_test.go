@@ -61,7 +61,7 @@ func newKubernetes(url string) *corev1.CoreV1Client {
 
 type call = func(context.Context) error
 
-// Each row of docs/clients.md is a row here.
+// The first clients of docs/clients.md. The packages below this one have the rest.
 var sdks = map[string]struct {
 	connect func(url string, ownRetries bool) call
 	ok      http.HandlerFunc
@@ -182,12 +182,14 @@ func BenchmarkOneRetryOfAnSDKsError(b *testing.B) {
 		}
 		return nil
 	}, p)
-	b.ReportAllocs()
-	for b.Loop() {
-		if err := call(b.Context()); err != nil {
-			b.Fatal(err)
+	b.Run("impl=aws-sdk-go-v2", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			if err := call(b.Context()); err != nil {
+				b.Fatal(err)
+			}
 		}
-	}
+	})
 }
 
 func BenchmarkIsRetryable(b *testing.B) {

@@ -66,7 +66,7 @@ func isDurationMessage(t reflect.Type) bool {
 // error that has no headers, which is a data race if goroutines share the error.
 func headerField(t reflect.Type) path {
 	if t.Kind() == reflect.Struct {
-		for field := range t.Fields() {
+		for _, field := range reflect.VisibleFields(t) {
 			if isHeader(field.Type) {
 				return field.Index
 			}
@@ -88,7 +88,7 @@ func (r *Report) readRPC(s *rpcShape, err error) {
 	}
 	if list := s.json.in(err); list.IsValid() {
 		for i := range min(list.Len(), maxItems) {
-			detail, _ := list.Index(i).Interface().(map[string]any)
+			detail, _ := reflect.TypeAssert[map[string]any](list.Index(i))
 			r.Hint = max(r.Hint, delayInJSON(detail))
 		}
 	}

@@ -47,7 +47,7 @@ var (
 
 // AddStandard takes in err if it has one of the standard library's commonest types, and
 // then returns what it wraps. Those need no reflection and no guard against panics.
-func (c *Chain) AddStandard(err error) (inner error, ok bool) {
+func (c *Chain) AddStandard(err error) (inner error, ok bool) { //nolint:revive // the error is a value here, not a failure
 	switch e := err.(type) {
 	case syscall.Errno:
 		c.addConnection(neterr.ConnectionFailed(e), e.Timeout())

@@ -110,6 +110,14 @@ func TestTheCauseDecidesWhenNoServerGaveTheCode(t *testing.T) {
 	stage.Expect(t, "Twirp, a bad scheme", twirpCall(t.Context(), "ftp://"+s.Listener.Addr().String()), stage.Unknown)
 }
 
+func TestAnErrorThatEmbedsConnectsKeepsTheServersStop(t *testing.T) {
+	type connectError = connect.Error
+	type shopError struct{ *connectError }
+	err := connect.NewError(connect.CodeUnavailable, nil)
+	err.Meta().Set("X-Should-Retry", "false")
+	kit.Want(t, "veto", retry.Diagnose(shopError{err}).Veto, "server_stop")
+}
+
 // Connect's method Meta writes to an error that has no headers.
 func TestGoroutinesMayShareAConnectError(t *testing.T) {
 	err := connect.NewError(connect.CodeUnavailable, nil)
