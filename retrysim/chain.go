@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -23,6 +24,7 @@ type Chain struct {
 	Calls       int           // zero means 1,000
 	Rate        float64       // calls a second; zero means 10
 	Latency     time.Duration // of a request to the bottom; zero means 10ms
+	LatencyP99  time.Duration // if not zero, those times are log-normal, with Latency as their median
 }
 
 // Signals says which of the signals of [retry.Serving] a [Chain]'s services use.
@@ -43,10 +45,28 @@ const (
 )
 
 func (s Chain) plan() (plan, error) {
-	bottom := Flaky{Calls: cmp.Or(s.Calls, 1000), Rate: cmp.Or(s.Rate, 10), FailureRate: cmp.Or(s.FailureRate, 1), Latency: s.Latency}
-	p, err := bottom.plan()
-	p.depth, p.signals = cmp.Or(s.Depth, 5), s.Signals
-	return p, errors.Join(err, inRange("Depth", p.depth, 1, 32), inRange("Signals", int(s.Signals), 0, int(SignalsBoth)))
+	s.Depth, s.FailureRate, s.Latency = cmp.Or(s.Depth, 5), cmp.Or(s.FailureRate, 1), cmp.Or(s.Latency, 10*time.Millisecond)
+	s.Calls, s.Rate = cmp.Or(s.Calls, 1000), cmp.Or(s.Rate, 10)
+	p, err := Flaky{Calls: s.Calls, Rate: s.Rate, FailureRate: s.FailureRate, Latency: s.Latency, LatencyP99: s.LatencyP99}.plan()
+	p.assumed, p.depth, p.signals, p.foresee = s, s.Depth, s.Signals, s.foresee
+	return p, errors.Join(err, inRange("Depth", s.Depth, 1, 32), inRange("Signals", int(s.Signals), 0, int(SignalsBoth)))
+}
+
+// foresee refuses a chain whose retries multiply past the limit on attempts.
+func (s Chain) foresee(p retry.Policy) error {
+	if s.Signals != SignalsNone || p.Budget != nil || p.AttemptTimeout > 0 || p.MaxElapsed > 0 || !retries(p) {
+		return nil
+	}
+	limit := float64(cmp.Or(p.MaxAttempts, 4))
+	requests, fails := 1.0, s.FailureRate // of one attempt of a hop, from the bottom up
+	for range s.Depth {
+		attempts := limit
+		if fails < 1 {
+			attempts = (1 - math.Pow(fails, limit)) / (1 - fails)
+		}
+		requests, fails = requests*attempts, math.Pow(fails, limit)
+	}
+	return checkAttempts(requests*float64(s.Calls), s.Calls, "lower the depth or the attempts, or use a budget")
 }
 
 // A stack is the hops that one call of a chain has reached, from the top down.
@@ -90,7 +110,7 @@ func (r *run) handleChain(now time.Duration, c *call) error {
 	}
 	s := c.stack
 	var after time.Duration
-	for after == 0 && len(s.hops) > 0 && r.attempts <= r.attemptLimit() {
+	for after == 0 && len(s.hops) > 0 && r.attempts <= r.plan.attemptLimit {
 		after = r.stepChain(now, c)
 		if s.next == begin {
 			break // so that a chain with no waits still meets the run's checks

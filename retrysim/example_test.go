@@ -37,6 +37,6 @@ func ExampleTune() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	policy, err := retry.ParsePolicy(results[0].Name, retry.Policy{RetryIf: retry.IsRetryable})
+	policy, err := retry.ParsePolicy(results[0].Name, retry.Recommended())
 	fmt.Println(policy, err)
 }

@@ -19,43 +19,6 @@ var (
 	errFailed = fmt.Errorf("simulated failure: %w", syscall.ECONNRESET)
 )
 
-// A server does requests one at a time, in order, each in the same time. It
-// never drops what it has accepted, so it need only know when it will be free.
-type server struct {
-	service           time.Duration
-	backlog           time.Duration // the most work that may be ahead of a new request
-	stallAt, stallFor time.Duration
-	freeAt            time.Duration // on a clock that stops during the stall
-}
-
-func newServer(capacity float64, queue int) (server, error) {
-	service := seconds(1 / capacity)
-	return server{service: service, backlog: time.Duration(queue-1) * service},
-		errors.Join(inRange("Capacity", capacity, minRate, maxRate), inRange("Queue", queue, 1, maxCalls))
-}
-
-func (s *server) submit(now time.Duration) (takes time.Duration, err error) {
-	worked := s.worked(now)
-	if s.freeAt-worked > s.backlog {
-		return 0, errFailed
-	}
-	s.freeAt = max(s.freeAt, worked) + s.service
-	return s.onTheWallClock(s.freeAt) - now, nil
-}
-
-// worked returns the time on the clock that stops during the stall.
-func (s *server) worked(now time.Duration) time.Duration {
-	return now - min(max(now-s.stallAt, 0), s.stallFor)
-}
-
-// onTheWallClock is the reverse of worked.
-func (s *server) onTheWallClock(worked time.Duration) time.Duration {
-	if worked > s.stallAt {
-		return worked + s.stallFor
-	}
-	return worked
-}
-
 // versionedRow is a row under optimistic concurrency, a hop away.
 func versionedRow(hop func() time.Duration) model {
 	var version int32

@@ -3,9 +3,10 @@ package retrysim
 import (
 	"cmp"
 	"errors"
-	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/robustretry/retry"
 )
 
 // An Outage is a busy server that stalls for a while. Calls arrive at random
@@ -15,8 +16,10 @@ import (
 // Any two of Capacity, Latency and Workers give the third, so setting all three is
 // an error.
 //
-// Recovery is the time from the end of the stall until successes stay at 80% of
-// Rate × (1 − FailureRate) for five seconds running, while calls are still arriving.
+// Recovery is the time from the end of the stall until it no longer costs calls: the end
+// of the last second in which over a fifth of the calls that ended were lost to the stall
+// or to the backlog that it left. Failures that would have happened anyway do not count.
+// A run never recovers if that goes on for as long as calls arrive.
 type Outage struct {
 	Rate     float64       // calls a second; zero means 280
 	Duration time.Duration // for how long calls arrive; zero means 180s
@@ -24,7 +27,10 @@ type Outage struct {
 	Queue    int           // requests that it holds, those in hand included; zero means 600
 	StallAt  time.Duration // zero means 20s; use 1ns for the very start
 	StallFor time.Duration // zero means 10s; use 1ns for no stall
-	Timeout  time.Duration // of an attempt, if the policy has no AttemptTimeout; zero means 1s
+
+	// Timeout ends each attempt of a policy that has no AttemptTimeout. Negative means
+	// none. Zero means 1s for [Compare], and none for [Tune] and [ScoreService].
+	Timeout time.Duration
 
 	Latency     time.Duration // the median time that a worker spends on a request; zero means Workers ÷ Capacity
 	LatencyP99  time.Duration // if not zero, those times are log-normal, with this 99th percentile
@@ -37,75 +43,77 @@ type Outage struct {
 // Utilization returns the rate of calls as a share of the server's capacity. Above
 // 1 the server falls behind even with no stall and no retries.
 func (s Outage) Utilization() float64 {
-	workers, l := s.workers()
-	return cmp.Or(s.Rate, defaultRate) * l.mean() / float64(workers)
+	s = s.filled()
+	return s.Rate / s.sizing().throughput()
 }
 
-const defaultRate, defaultCapacity = 280, 300
+const (
+	defaultRate, defaultCapacity = 280, 300
 
-func (s Outage) workers() (int, latency) {
-	capacity := cmp.Or(s.Capacity, defaultCapacity)
-	if s.Latency == 0 {
-		workers := cmp.Or(s.Workers, 1)
-		return workers, latency{median: seconds(float64(workers) / capacity)}
-	}
-	l := newLatency(s.Latency, s.LatencyP99)
-	return cmp.Or(s.Workers, int(min(math.Ceil(capacity*l.mean()-1e-9), maxClients+1)), 1), l
+	noTimeout = -1
+)
+
+func (s Outage) sizing() sizing {
+	return sizing{s.Capacity, s.Latency, s.LatencyP99, s.Workers, s.Queue}
+}
+
+func (s Outage) filled() Outage {
+	z := s.sizing().filled(defaultCapacity)
+	s.Capacity, s.Workers, s.Queue = z.capacity, z.workers, max(cmp.Or(s.Queue, 600), z.workers)
+	s.Rate, s.Duration = cmp.Or(s.Rate, defaultRate), cmp.Or(s.Duration, 180*time.Second)
+	s.StallAt, s.StallFor = cmp.Or(s.StallAt, 20*time.Second), cmp.Or(s.StallFor, 10*time.Second)
+	s.Timeout, s.Clients = cmp.Or(s.Timeout, time.Second), cmp.Or(s.Clients, 1)
+	return s
 }
 
 func (s Outage) plan() (plan, error) {
-	rate, duration := cmp.Or(s.Rate, defaultRate), cmp.Or(s.Duration, 180*time.Second)
-	stallAt, stallFor := cmp.Or(s.StallAt, 20*time.Second), cmp.Or(s.StallFor, 10*time.Second)
-	srv, err := newServer(cmp.Or(s.Capacity, defaultCapacity), cmp.Or(s.Queue, 600))
-	srv.stallAt, srv.stallFor = stallAt, stallFor
-	err = errors.Join(err, s.checkService(),
-		inRange("Rate", rate, minRate, maxRate),
-		inRange("Duration", duration, time.Second, maxSpan),
-		inRange("StallAt", stallAt, 0, maxSpan),
-		inRange("StallFor", stallFor, 0, maxSpan),
-		inRange("Timeout", s.Timeout, 0, maxSpan),
-		inRange("Clients", s.Clients, 0, maxClients),
+	err := s.sizing().check(defaultCapacity)
+	s = s.filled()
+	err = errors.Join(err,
+		inRange("FailureRate", s.FailureRate, 0, 1),
+		inRange("Rate", s.Rate, minRate, maxRate),
+		inRange("Duration", s.Duration, time.Second, maxSpan),
+		inRange("StallAt", s.StallAt, 0, maxSpan),
+		inRange("StallFor", s.StallFor, 0, maxSpan),
+		inRange("Timeout", max(s.Timeout, 0), 0, maxSpan),
+		inRange("Clients", s.Clients, 1, maxClients),
 		inRange("Deadline", s.Deadline, 0, maxSpan))
-	calls := rate * duration.Seconds()
-	if err == nil {
-		err = errors.Join(
-			inRange("Rate × Duration, the number of calls,", calls, 1, maxCalls),
-			inRange("StallAt + StallFor, which must end within Duration,", stallAt+stallFor, 0, duration))
+	if err != nil {
+		return plan{}, err
 	}
+	return s.uncheckedPlan(), errors.Join(
+		inRange("Rate × Duration, the number of calls,", s.Rate*s.Duration.Seconds(), 1, maxCalls),
+		inRange("StallAt + StallFor, which must end within Duration,", s.StallAt+s.StallFor, 0, s.Duration))
+}
+
+// uncheckedPlan is for an Outage that is filled.
+func (s Outage) uncheckedPlan() plan {
 	return plan{
-		calls: int(calls), rate: rate, until: duration, clients: s.Clients, timeout: cmp.Or(s.Timeout, time.Second), deadline: s.Deadline,
-		recovery: recovery{from: stallAt + stallFor, until: duration, target: 0.8 * rate * (1 - s.FailureRate)},
-		runs:     8, step: duration / 180,
-		model: func(random *rand.Rand) model { return s.model(srv, random) },
-	}, err
+		assumed: s, calls: int(s.Rate * s.Duration.Seconds()), rate: s.Rate, until: s.Duration, clients: s.Clients,
+		timeout: max(s.Timeout, 0), deadline: s.Deadline,
+		recovery: newRecovery(s.StallAt+s.StallFor, s.Duration, s.Rate),
+		runs:     8, step: s.Duration / 180, model: s.model,
+		foresee: func(p retry.Policy) error {
+			return errors.Join(
+				foreseeBacklog(p, s.sizing(), s.Deadline, s.Rate, s.StallFor),
+				foreseeBacklog(p, s.sizing(), s.Deadline, s.Rate-s.sizing().throughput(), s.Duration))
+		},
+	}
 }
 
-func (s Outage) checkService() error {
-	workers, _ := s.workers()
-	err := errors.Join(
-		inRange("Latency", s.Latency, 0, maxSpan),
-		inRange("Workers", workers, 1, maxClients),
-		inRange("FailureRate", s.FailureRate, 0, 1))
-	switch {
-	case s.Capacity != 0 && s.Latency != 0 && s.Workers != 0:
-		return errors.Join(err, errors.New("retrysim: Latency and Workers set the capacity, so leave Capacity out"))
-	case s.LatencyP99 != 0 && s.Latency == 0:
-		return errors.Join(err, errors.New("retrysim: LatencyP99 needs Latency, the median"))
-	case s.LatencyP99 != 0:
-		return errors.Join(err, inRange("LatencyP99, which cannot be below the median,", s.LatencyP99, s.Latency, maxSpan))
-	}
-	return err
-}
-
-func (s Outage) model(srv server, random *rand.Rand) model {
-	submit := srv.submit
-	if workers, l := s.workers(); s.Latency != 0 || workers > 1 {
-		p := &pool{server: srv, freeAt: make(times, workers), places: cmp.Or(s.Queue, 600) - workers}
-		p.service = func() time.Duration { return l.draw(random) }
-		submit = p.submit
-	}
-	return func(now time.Duration, _ *call) (time.Duration, error) {
-		takes, err := submit(now)
+func (s Outage) model(random *rand.Rand) model {
+	stall := stall{s.StallAt, s.StallFor}
+	srv := s.sizing().newServer(stall, random)
+	behind := false // the server has not been idle since the stall, or since a retry that the stall caused
+	return func(now time.Duration, c *call) (time.Duration, error) {
+		behind = c.hurt || behind && !srv.idle(now)
+		takes, work, err := srv.submit(now)
+		if stall.length > 1 && now < stall.end() && now+takes >= stall.at {
+			behind = true
+		}
+		allowed := c.deadline - now
+		c.stalled = behind && (err != nil || takes > allowed && work <= allowed)
+		c.hurt = c.hurt || c.stalled
 		if s.FailureRate > 0 && err == nil && random.Float64() < s.FailureRate {
 			err = errFailed
 		}

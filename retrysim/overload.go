@@ -25,39 +25,50 @@ type Overload struct {
 	Queue     int           // requests that it holds, the one in hand included; zero means 30
 	Hint      time.Duration // how long it asks a client to wait; zero means 1s
 	ShedCost  float64       // the work of shedding a request, as a share of serving one; zero means 0.1
+
+	Latency, LatencyP99 time.Duration // as in an [Outage]
+	Workers             int           // as in an Outage; each one past the first adds one to the default Queue
+	Deadline            time.Duration // the caller's, for a whole call; zero means none
 }
 
 func (s Overload) plan() (plan, error) {
-	capacity, duration := cmp.Or(s.Capacity, defaultCapacity), cmp.Or(s.Duration, 90*time.Second)
-	rate, hint, cost := cmp.Or(s.Rate, capacity*2/3), cmp.Or(s.Hint, time.Second), cmp.Or(s.ShedCost, 0.1)
-	at, length := cmp.Or(s.SurgeAt, 20*time.Second), cmp.Or(s.SurgeFor, 30*time.Second)
-	peak := surge{from: at, until: at + length, rate: cmp.Or(s.SurgeRate, 2*capacity), capacity: capacity}
-	srv, err := newServer(capacity, cmp.Or(s.Queue, 30))
+	z := sizing{s.Capacity, s.Latency, s.LatencyP99, s.Workers, s.Queue}
+	err := z.check(defaultCapacity)
+	z = z.filled(defaultCapacity)
+	z.queue = max(cmp.Or(z.queue, 29+z.workers), z.workers)
+	s.Capacity, s.Workers, s.Queue = z.capacity, z.workers, z.queue
+	s.Rate, s.SurgeRate = cmp.Or(s.Rate, z.throughput()*2/3), cmp.Or(s.SurgeRate, 2*z.throughput())
+	s.SurgeAt, s.SurgeFor = cmp.Or(s.SurgeAt, 20*time.Second), cmp.Or(s.SurgeFor, 30*time.Second)
+	s.Duration, s.Hint, s.ShedCost = cmp.Or(s.Duration, 90*time.Second), cmp.Or(s.Hint, time.Second), cmp.Or(s.ShedCost, 0.1)
 	err = errors.Join(err,
-		inRange("Rate", rate, minRate, maxRate),
-		inRange("SurgeRate", peak.rate, minRate, maxRate),
-		inRange("SurgeAt", at, 0, maxSpan),
-		inRange("SurgeFor", length, 0, maxSpan),
-		inRange("Duration", duration, time.Second, maxSpan),
-		inRange("Hint", hint, 0, maxSpan),
-		inRange("ShedCost", cost, 0, 1))
-	calls := rate*(duration-length).Seconds() + peak.rate*length.Seconds()
+		inRange("Rate", s.Rate, minRate, maxRate),
+		inRange("SurgeRate", s.SurgeRate, minRate, maxRate),
+		inRange("SurgeAt", s.SurgeAt, 0, maxSpan),
+		inRange("SurgeFor", s.SurgeFor, 0, maxSpan),
+		inRange("Duration", s.Duration, time.Second, maxSpan),
+		inRange("Hint", s.Hint, 0, maxSpan),
+		inRange("ShedCost", s.ShedCost, 0, 1),
+		inRange("Deadline", s.Deadline, 0, maxSpan))
+	peak := surge{from: s.SurgeAt, until: s.SurgeAt + s.SurgeFor, rate: s.SurgeRate, capacity: z.throughput()}
+	calls := s.Rate*(s.Duration-s.SurgeFor).Seconds() + s.SurgeRate*s.SurgeFor.Seconds()
 	if err == nil {
 		err = errors.Join(
-			inRange("SurgeAt + SurgeFor, which must end within Duration,", peak.until, 0, duration),
+			inRange("SurgeAt + SurgeFor, which must end within Duration,", peak.until, 0, s.Duration),
 			inRange("The number of calls", calls, 1, maxCalls))
 	}
-	errShed := retry.After(errFailed, hint)
+	errShed := retry.After(errFailed, s.Hint)
 	return plan{
-		calls: int(calls), rate: rate, until: duration, surge: peak, runs: 4, step: duration / 180,
-		model: func(*rand.Rand) model {
-			srv := srv
+		assumed: s, calls: int(calls), rate: s.Rate, until: s.Duration, surge: peak, deadline: s.Deadline, runs: 4, step: s.Duration / 180,
+		foresee: func(p retry.Policy) error {
+			return foreseeBacklog(p, z, s.Deadline, s.SurgeRate-z.throughput(), s.SurgeFor)
+		},
+		model: func(random *rand.Rand) model {
+			srv := z.newServer(stall{}, random)
 			return func(now time.Duration, _ *call) (time.Duration, error) {
-				if takes, err := srv.submit(now); err == nil {
+				if takes, _, err := srv.submit(now); err == nil {
 					return takes, nil
 				}
-				// A server cannot fall further behind by refusing than by one more queue.
-				srv.freeAt = min(srv.freeAt+time.Duration(cost*float64(srv.service)), now+2*(srv.backlog+srv.service))
+				srv.shed(now, s.ShedCost)
 				return 0, errShed
 			}
 		},

@@ -40,6 +40,10 @@ type Candidate struct {
 	// Policy is called once for each client of each run, so that each can get
 	// a fresh Budget. Leave its Rand nil to have it seeded.
 	Policy func() retry.Policy
+
+	// NoTimeout says that a policy with no AttemptTimeout is to run with none,
+	// whatever [Outage.Timeout] says.
+	NoTimeout bool
 }
 
 // Options adjust [Compare]. The zero value works.
@@ -61,6 +65,9 @@ type Options struct {
 type Result struct {
 	Name string // the Candidate's
 	Runs int
+
+	// Assumed is the scenario that was run, with every default filled in.
+	Assumed Scenario
 
 	SuccessRate     float64 // the share of calls that succeeded, from 0 to 1
 	AttemptsPerCall float64
@@ -86,51 +93,81 @@ type Result struct {
 	// one comparison have the same Step and length.
 	Step            time.Duration
 	Load, Successes []float64
-}
 
-const maxRuns = 10_000
+	// Tuning is set only by [Tune].
+	Tuning *Tuning
+}
 
 // Compare runs s with each candidate, and returns their results in order.
 //
-// It returns an error that names the cause if a setting or a policy is invalid,
-// or if a run passes a limit: 10 million calls; 3 million in progress at once; 20 million attempts, plus 10 for
-// each call; 2 million attempts, plus 10 for each call in progress, in which no
-// call ends under a policy that limits neither attempts nor time, which is how it
-// knows a run that would never end; or 100 simulated years. If ctx ends it
-// returns ctx.Err().
+// It returns an error that names the cause if a setting or a policy is invalid, or if a
+// run passes a limit or is seen to be heading past one: 10 million calls; 3 million in
+// progress at once; 20 million attempts, plus 10 for each call; or 100 simulated years.
+// If ctx ends it returns ctx.Err().
 func Compare(ctx context.Context, s Scenario, cs []Candidate, o Options) ([]Result, error) {
 	p, err := prepare(s, cs, o)
 	if err != nil {
 		return nil, err
 	}
 	runs := cmp.Or(o.Runs, p.runs)
-	results, timelines := make([]Result, len(cs)), make([]timeline, len(cs))
+	all := make([]*series, len(cs))
 	for i, c := range cs {
-		timelines[i].step = p.step
-		tallies := make([]tally, runs)
-		var sorting sync.WaitGroup // one run's latencies are sorted while the next is played
-		for n := range tallies {
-			r := newRun(p, c, &timelines[i], o.Seed, uint64(n))
-			tallies[n], err = r.play(ctx, func(done float64) {
-				if o.Progress != nil {
-					o.Progress((float64(i*runs+n) + done) / float64(len(cs)*runs))
-				}
-			})
-			sorting.Wait()
-			if err != nil {
-				return nil, cmp.Or(ctx.Err(), fmt.Errorf("retrysim: policy %q: %w", c.Name, err))
-			}
-			latencies := r.latencies
-			sorting.Go(func() { tallies[n].setQuantiles(latencies) })
+		progress := o.span(float64(i)/float64(len(cs)), float64(i+1)/float64(len(cs)))
+		all[i], err = playSeries(ctx, p, c, Options{Runs: runs, Seed: o.Seed, Progress: progress})
+		if err != nil {
+			return nil, err
 		}
+	}
+	return resultsOf(all), nil
+}
+
+// A series is all the runs of one candidate.
+type series struct {
+	Result   // without its figures over time
+	tallies  []tally
+	timeline timeline
+}
+
+func playSeries(ctx context.Context, p plan, c Candidate, o Options) (*series, error) {
+	s := &series{tallies: make([]tally, o.Runs), timeline: timeline{step: p.step}}
+	var sorting sync.WaitGroup // one run's latencies are sorted while the next is played
+	for n := range s.tallies {
+		r := newRun(p, c, &s.timeline, o.Seed, uint64(n))
+		t, err := r.play(ctx, o.span(float64(n)/float64(o.Runs), float64(n+1)/float64(o.Runs)))
 		sorting.Wait()
-		results[i] = average(c.Name, tallies, &p.surge)
+		if err != nil {
+			return nil, cmp.Or(ctx.Err(), fmt.Errorf("retrysim: policy %q: %w", c.Name, err))
+		}
+		s.tallies[n] = t
+		latencies := r.latencies
+		sorting.Go(func() { s.tallies[n].setQuantiles(latencies) })
+	}
+	sorting.Wait()
+	s.Result = average(c.Name, s.tallies, &p)
+	return s, nil
+}
+
+// resultsOf adds the figures over time, which all have one step and length.
+func resultsOf(all []*series) []Result {
+	results, timelines := make([]Result, len(all)), make([]timeline, len(all))
+	for i, s := range all {
+		results[i], timelines[i] = s.Result, s.timeline
 	}
 	align(timelines)
 	for i, t := range timelines {
-		results[i].Step, results[i].Load, results[i].Successes = t.step, t.rates(load, runs), t.rates(successes, runs)
+		r := &results[i]
+		r.Step, r.Load, r.Successes = t.step, t.rates(load, r.Runs), t.rates(successes, r.Runs)
 	}
-	return results, nil
+	return results
+}
+
+// span returns a Progress for the work between two shares of the whole.
+func (o Options) span(from, to float64) func(float64) {
+	return func(done float64) {
+		if o.Progress != nil {
+			o.Progress(from + done*(to-from))
+		}
+	}
 }
 
 // prepare checks everything that it can before any work is done.
@@ -146,19 +183,27 @@ func prepare(s Scenario, cs []Candidate, o Options) (plan, error) {
 		if c.Policy == nil {
 			return p, fmt.Errorf("retrysim: candidate %q has no Policy", c.Name)
 		}
-		policy := c.Policy()
-		err := policy.Validate()
-		if err == nil && p.foresee != nil {
-			err = p.foresee(policy)
-		}
-		if err != nil {
+		if err := p.check(c); err != nil {
 			return p, fmt.Errorf("retrysim: policy %q: %w", c.Name, err)
 		}
 	}
 	return p, nil
 }
 
-func average(name string, tallies []tally, s *surge) Result {
+// check refuses a policy that is invalid, or whose run would pass a limit.
+func (p *plan) check(c Candidate) error {
+	policy := p.policyOf(c)
+	err := policy.Validate()
+	if err == nil && p.foresee != nil {
+		err = p.foresee(policy)
+	}
+	if err == nil && p.independent {
+		err = foreseeBySample(*p, policy)
+	}
+	return err
+}
+
+func average(name string, tallies []tally, p *plan) Result {
 	mean := func(figure func(tally) float64) float64 {
 		values := make([]float64, len(tallies))
 		for i, t := range tallies {
@@ -169,13 +214,14 @@ func average(name string, tallies []tally, s *surge) Result {
 	r := Result{
 		Name:            name,
 		Runs:            len(tallies),
-		SuccessRate:     mean(func(t tally) float64 { return float64(t.successes) / float64(t.calls) }),
+		Assumed:         p.assumed,
+		SuccessRate:     mean(tally.successRate),
 		AttemptsPerCall: mean(func(t tally) float64 { return float64(t.attempts) / float64(t.calls) }),
 		P50:             time.Duration(mean(func(t tally) float64 { return t.p50 })),
 		P99:             time.Duration(mean(func(t tally) float64 { return t.p99 })),
 		Finish:          time.Duration(mean(func(t tally) float64 { return float64(t.finish) })),
-		UsefulWork:      mean(func(t tally) float64 { return s.share(t.inSurge) }),
-		Recovered:       !slices.ContainsFunc(tallies, func(t tally) bool { return !t.recovery.done }),
+		UsefulWork:      mean(func(t tally) float64 { return p.surge.share(t.inSurge) }),
+		Recovered:       !slices.ContainsFunc(tallies, func(t tally) bool { return !t.recovery.done() }),
 	}
 	if r.Recovered {
 		r.Recovery = time.Duration(mean(func(t tally) float64 { return float64(t.recovery.took()) }))

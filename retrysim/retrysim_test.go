@@ -19,7 +19,7 @@ import (
 func candidates(texts ...string) (cs []retrysim.Candidate) {
 	for _, text := range texts {
 		cs = append(cs, retrysim.Candidate{Name: text, Policy: func() retry.Policy {
-			p, err := retry.ParsePolicy(text, retry.Policy{RetryIf: retry.IsTransient})
+			p, err := retry.ParsePolicy(text, retry.Policy{RetryIf: retry.IsRetryable})
 			if err != nil {
 				panic(err)
 			}
@@ -62,6 +62,38 @@ func TestOutage(t *testing.T) {
 	// A caller who outwaits the whole queue wastes none of the server's work.
 	near(t, results[3], "recovery", results[3].Recovery.Seconds(), 2, 1)
 }
+
+func TestRecoveryDoesNotDependOnTheRate(t *testing.T) {
+	for _, rate := range []float64{0.05, 0.5, 5, 50} {
+		for _, c := range []struct {
+			why             string
+			s               retrysim.Outage
+			text            string
+			want, tolerance float64 // in seconds
+		}{
+			{"there is no stall", retrysim.Outage{StallFor: 1}, "attempts=1", 0, 0},
+			{"half fail anyway", retrysim.Outage{StallFor: 1, FailureRate: 0.5}, "attempts=1", 0, 0},
+			{"the backlog is soon gone", retrysim.Outage{Capacity: 3000}, "attempts=1", 0, 1},
+			{"so it is here", retrysim.Outage{Capacity: 3000, FailureRate: 0.5}, recommended, 0, 1},
+			// The server gains on the backlog of 400 s at one second a second, until the wait is the timeout.
+			{"half the capacity is spare", retrysim.Outage{
+				Capacity: 2 * rate, Queue: 1e6, StallFor: 400 * time.Second, Duration: 1500 * time.Second, Timeout: 100 * time.Second,
+			}, "attempts=1", 300, 110},
+		} {
+			c.s.Rate = rate
+			r := compare(t, c.s, retrysim.Options{Runs: min(int(100/rate), 20)}, c.text)[0]
+			if !r.Recovered || math.Abs(r.Recovery.Seconds()-c.want) > c.tolerance {
+				t.Errorf("at %v a second, where %s: recovered is %v after %v, want %v s", rate, c.why, r.Recovered, r.Recovery, c.want)
+			}
+		}
+		storm := retrysim.Outage{Rate: rate, Capacity: 1.1 * rate, StallAt: 1, StallFor: seconds(100 / rate), Duration: seconds(500 / rate), Timeout: seconds(10 / rate)}
+		if r := compare(t, storm, retrysim.Options{Runs: 1}, "attempts=4")[0]; r.Recovered {
+			t.Errorf("at %v a second a storm recovered after %v", rate, r.Recovery)
+		}
+	}
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
 // The figures are those of AWS's own simulator.
 func TestContention(t *testing.T) {
@@ -151,6 +183,32 @@ func TestCompareNamesWhatIsWrong(t *testing.T) {
 	} {
 		if _, err := retrysim.Compare(t.Context(), c.s, c.cs, retrysim.Options{Runs: c.runs}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+// Each of these would take many seconds to reach its limit.
+func TestARunThatWouldPassALimitIsRefusedEarly(t *testing.T) {
+	const attempts, atOnce = "size limit of 2", "more than 3000000 calls"
+	for _, c := range []struct {
+		s          retrysim.Scenario
+		text, want string
+	}{
+		{retrysim.Chain{Depth: 30}, "attempts=4", attempts},
+		{retrysim.Chain{Depth: 30, Calls: 1}, "attempts=4", attempts},
+		{retrysim.Chain{Depth: 30}, "attempts=4 base=1ms timeout=1h", attempts},
+		{retrysim.Flaky{FailureRate: 1}, "attempts=1000", attempts},
+		{retrysim.Flaky{FailureRate: 1}, "attempts=unlimited elapsed=1h", attempts},
+		{retrysim.Flaky{FailureRate: 1, Calls: 1e7, Rate: 1e6}, "attempts=4", atOnce},
+		{retrysim.Herd{Clients: 1e6, Capacity: 10}, "attempts=unlimited", "size limit of 3"},
+		{retrysim.Outage{Rate: 1e6, Duration: 10 * time.Second, StallAt: 1, StallFor: 1}, "attempts=4", atOnce},
+		{retrysim.Outage{Rate: 1e6, Duration: 10 * time.Second, StallAt: 1, StallFor: 9 * time.Second, Queue: 1e7, Timeout: -1}, "attempts=1", atOnce},
+		{retrysim.Overload{SurgeRate: 1e6, SurgeFor: 9 * time.Second}, "attempts=4", atOnce},
+	} {
+		started := false
+		_, err := retrysim.Compare(t.Context(), c.s, candidates(c.text), retrysim.Options{Progress: func(float64) { started = true }})
+		if started || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%+v under %s: started is %v, and the error is %v", c.s, c.text, started, err)
 		}
 	}
 }
@@ -335,4 +393,29 @@ func TestScore(t *testing.T) {
 	}, got); diff != "" || err != nil || len(grades) != 18 {
 		t.Errorf("%d grades, the error %v, and %s", len(grades), err, diff)
 	}
+}
+
+func TestScoreServiceUsesThatServiceEverywhere(t *testing.T) {
+	slow := retrysim.Outage{Rate: 10, Latency: 2 * time.Second, Workers: 100}
+	grades, err := retrysim.ScoreService(t.Context(), slow, candidates(recommended, recommended+" timeout=1s"), retrysim.Options{Runs: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, g := range grades[:5] {
+		if hasty := grades[6+i]; g.Verdict != "" || g.SuccessRate == 0 && g.Scenario != "chain" || hasty.SuccessRate > 0 {
+			t.Errorf("%s: %v succeed with the verdict %q, and %v under a timeout below the latency", g.Scenario, g.SuccessRate, g.Verdict, hasty.SuccessRate)
+		}
+	}
+}
+
+func TestFlakyShowsItsOwnQuantiles(t *testing.T) {
+	s := retrysim.Flaky{Calls: 50_000, Latency: 40 * time.Millisecond, LatencyP99: 400 * time.Millisecond}
+	results := compare(t, s, retrysim.Options{}, "attempts=1", "attempts=1 timeout=40ms")
+	near(t, results[0], "p99", results[0].P99.Seconds(), 0.4, 0.02)
+	near(t, results[1], "success", results[1].SuccessRate, 0.4, 0.01)
+}
+
+func TestOverloadOfAPoolAgreesWithTheClosedForm(t *testing.T) {
+	r := compare(t, retrysim.Overload{Latency: 100 * time.Millisecond, Workers: 30}, retrysim.Options{Runs: 1}, "attempts=1")[0]
+	near(t, r, "useful work", r.UsefulWork, 240/0.9/300, 0.015)
 }

@@ -17,15 +17,20 @@ import (
 
 // A plan is a scenario with its defaults filled in.
 type plan struct {
+	assumed Scenario
+
 	calls   int           // exact, or expected if until is set
 	rate    float64       // of one client's calls; zero means a client for each call, all at time zero
 	until   time.Duration // if not zero, calls arrive until then
 	surge   surge
 	clients int // among which the calls are shared; zero means 1
 
-	foresee  func(retry.Policy) error // if not nil, refuses a run that is sure to pass a limit
-	deadline time.Duration            // of each call; zero means none
-	depth    int                      // of a chain; zero in any other scenario
+	foresee      func(retry.Policy) error // if not nil, refuses a run that is sure to pass a limit
+	independent  bool                     // the model treats each call alike, whatever the others do
+	attemptLimit int                      // of one run
+
+	deadline time.Duration // of each call; zero means none
+	depth    int           // of a chain; zero in any other scenario
 	signals  Signals
 
 	model       func(*rand.Rand) model // makes one run's
@@ -37,14 +42,14 @@ type plan struct {
 	step time.Duration // the timeline's finest
 }
 
-// Limits on one run. Compare's comment states them.
-const (
-	maxAttempts        = 20_000_000
-	maxAttemptsPerCall = 10
-	maxFruitless       = 2_000_000
-	maxInProgress      = 3_000_000 // about 300 MB
-	maxTime            = 100 * 365 * 24 * time.Hour
-)
+// policyOf returns a new policy of c's, as it runs under the plan.
+func (p *plan) policyOf(c Candidate) retry.Policy {
+	policy := c.Policy()
+	if policy.AttemptTimeout == 0 && !c.NoTimeout {
+		policy.AttemptTimeout = p.timeout
+	}
+	return policy
+}
 
 // A call is one call in progress.
 type call struct {
@@ -58,23 +63,16 @@ type call struct {
 	// Of the current attempt:
 	deadline time.Duration
 	err      error // errWaiting, errUnderWay or the outcome
-	stage    int32
 	version  int32 // of the row, as read
+	stage    int8
+	stalled  bool // it fails because of an outage's stall
+
+	hurt bool // some attempt was stalled
 
 	stack *stack // in a chain
 }
 
-var (
-	errWaiting  = errors.New("waiting to start")
-	errTooLarge = errors.New("the run is too large")
-)
-
-func checkInProgress(calls int) error {
-	if calls > maxInProgress {
-		return fmt.Errorf("%w: more than %d calls would be in progress at once; lower the rate or the number of calls", errTooLarge, maxInProgress)
-	}
-	return nil
-}
+var errWaiting = errors.New("waiting to start")
 
 // A tally is one run's figures.
 type tally struct {
@@ -107,6 +105,7 @@ type run struct {
 func newRun(p plan, c Candidate, t *timeline, seed, n uint64) *run {
 	seeds := rand.New(rand.NewPCG(seed, n))
 	stream := func() *rand.Rand { return rand.New(rand.NewPCG(seeds.Uint64(), seeds.Uint64())) }
+	p.attemptLimit = cmp.Or(p.attemptLimit, attemptLimit(p.calls))
 	return &run{
 		plan: p, candidate: c, timeline: t, model: p.model(stream()), arrivals: stream(), jitter: stream(),
 		latencies: make([]float64, 0, p.calls+p.calls/50), tally: tally{recovery: p.recovery},
@@ -122,7 +121,7 @@ func (r *run) play(ctx context.Context, progress func(done float64)) (tally, err
 			if err := ctx.Err(); err != nil {
 				return tally{}, err
 			}
-			if err := checkInProgress(r.calls - len(r.latencies)); err != nil {
+			if err := r.checkOutlook(c.policy); err != nil {
 				return tally{}, err
 			}
 			progress(min(float64(len(r.latencies))/float64(r.plan.calls), 1))
@@ -140,6 +139,8 @@ func (r *run) play(ctx context.Context, progress func(done float64)) (tally, err
 	return r.tally, nil
 }
 
+func (t tally) successRate() float64 { return float64(t.successes) / float64(t.calls) }
+
 func (t *tally) setQuantiles(latencies []float64) {
 	slices.Sort(latencies) // or Quantiles would sort a copy
 	q := stats.Quantiles(latencies, 0.5, 0.99)
@@ -147,12 +148,9 @@ func (t *tally) setQuantiles(latencies []float64) {
 }
 
 func (r *run) newClient() *retry.Policy {
-	p := r.candidate.Policy()
+	p := r.plan.policyOf(r.candidate)
 	if p.Rand == nil {
 		p.Rand = r.jitter.Float64
-	}
-	if p.AttemptTimeout == 0 {
-		p.AttemptTimeout = r.plan.timeout
 	}
 	return &p
 }
@@ -206,12 +204,16 @@ func (r *run) handle(now time.Duration, c *call) error {
 		r.end(now, c)
 		return nil
 	default:
+		if c.stalled {
+			r.recovery.attemptLost(now)
+		}
 		failure := retry.Failure{Err: c.err, Attempt: c.attempt, Elapsed: now - c.began, LastWait: c.lastWait}
 		if r.plan.deadline > 0 {
 			failure.Remaining = cmp.Or(r.plan.deadline-failure.Elapsed, -1)
 		}
 		wait, stop := c.policy.Next(failure)
 		if stop != nil {
+			r.recovery.callEnded(now, c.hurt)
 			r.end(now+min(wait, maxTime), c) // an adaptive budget holds the calls that it refuses
 			return nil
 		}
@@ -231,23 +233,18 @@ func earn(b *retry.Budget, cause error) {
 
 func (r *run) succeed(now time.Duration) {
 	r.successes++
-	r.recovery.success(now)
+	r.recovery.succeeded(now)
 	r.timeline.count(successes, now)
 	if r.plan.surge.covers(now) {
 		r.inSurge++
 	}
 }
 
-func (r *run) attemptLimit() int { return maxAttempts + maxAttemptsPerCall*r.plan.calls }
-
 // schedule files c's next event, unless the run has passed a limit.
 func (r *run) schedule(now, after time.Duration, c *call) error {
-	unbounded := c.policy.MaxAttempts == retry.Unlimited && c.policy.MaxElapsed == 0 && r.plan.deadline == 0
 	switch {
-	case unbounded && r.fruitless > maxFruitless+maxAttemptsPerCall*(r.calls-len(r.latencies)):
-		return fmt.Errorf("%w and may never end: no call finished in %d attempts; limit attempts or elapsed", errTooLarge, r.fruitless)
-	case r.attempts > r.attemptLimit():
-		return fmt.Errorf("%w: it is past its size limit of %d attempts", errTooLarge, r.attemptLimit())
+	case r.attempts > r.plan.attemptLimit:
+		return fmt.Errorf("%w: it is past its size limit of %d attempts", errTooLarge, r.plan.attemptLimit)
 	case after > maxTime-now:
 		return fmt.Errorf("%w: it is past its limit of 100 simulated years", errTooLarge)
 	}

@@ -2,7 +2,7 @@ package retrysim
 
 import "time"
 
-// The series of a timeline.
+// The kinds of event that a timeline counts.
 const (
 	load = iota
 	successes
@@ -19,7 +19,7 @@ type timeline struct {
 	buckets [maxBuckets][2]int64
 }
 
-func (t *timeline) count(series int, at time.Duration) {
+func (t *timeline) count(kind int, at time.Duration) {
 	// Most events fall in the same bucket as the one before, which saves a slow division.
 	if start := time.Duration(t.latest) * t.step; at < start || at-start >= t.step {
 		for at/t.step >= maxBuckets {
@@ -27,7 +27,7 @@ func (t *timeline) count(series int, at time.Duration) {
 		}
 		t.latest = int(at / t.step)
 	}
-	t.buckets[t.latest][series]++
+	t.buckets[t.latest][kind]++
 	t.used = max(t.used, t.latest+1)
 }
 
@@ -40,11 +40,11 @@ func (t *timeline) coarsen() {
 	}
 }
 
-// rates returns a series as events a second, in the mean run.
-func (t *timeline) rates(series, runs int) []float64 {
+// rates returns one kind as events a second, in the mean run.
+func (t *timeline) rates(kind, runs int) []float64 {
 	rates := make([]float64, t.used)
 	for i := range rates {
-		rates[i] = float64(t.buckets[i][series]) / float64(runs) / t.step.Seconds()
+		rates[i] = float64(t.buckets[i][kind]) / float64(runs) / t.step.Seconds()
 	}
 	return rates
 }

@@ -28,6 +28,7 @@ const (
 	headHeight  = 75
 	lineHeight  = 15
 	lineRunes   = 100 // that fit in a line of a title
+	noteRunes   = 125 // that fit in a line of a note
 )
 
 type chart struct {
@@ -35,6 +36,7 @@ type chart struct {
 	Height, PlotWidth, PlotHeight int
 	Times, Rates                  []tick
 	Panels                        []panel
+	Notes                         []line
 }
 
 type tick struct {
@@ -74,11 +76,11 @@ func (c *command) writeChart(w io.Writer, results []retrysim.Result) error {
 			return points.String()
 		}
 		p := panel{
-			Policy:  c.label(r.Name),
+			Policy:  labelOf(r),
 			Summary: fmt.Sprintf("%.0f%% succeed, %.2f attempts per call", 100*r.SuccessRate, r.AttemptsPerCall),
 			Load:    stairs(r.Load), Successes: stairs(r.Successes),
 		}
-		lines := wrap(p.Policy)
+		lines := wrap(p.Policy, lineRunes)
 		for i, text := range lines {
 			p.Title = append(p.Title, line{lineHeight*(i-len(lines)) - 10, text})
 		}
@@ -89,18 +91,38 @@ func (c *command) writeChart(w io.Writer, results []retrysim.Result) error {
 		}
 		picture.Panels = append(picture.Panels, p)
 	}
+	for _, paragraph := range c.footnotes(results) {
+		for _, text := range wrap(paragraph, noteRunes) {
+			picture.Notes = append(picture.Notes, line{picture.Height + lineHeight, text})
+			picture.Height += lineHeight
+		}
+	}
+	picture.Height += lineHeight
 	return template.Must(template.New("chart").Parse(chartTemplate)).Execute(w, picture)
 }
 
+// footnotes returns the paragraphs that stand under the panels.
+func (c *command) footnotes(results []retrysim.Result) (paragraphs []string) {
+	if c.name == "tune" {
+		paragraphs = advice(results)[:1]
+		for _, r := range results {
+			if r.Tuning.Verdict != "" {
+				paragraphs = append(paragraphs, r.Name+": "+r.Tuning.Verdict)
+			}
+		}
+	}
+	return append(paragraphs, c.assumptions(results)...)
+}
+
 // wrap cuts text into lines that fit, after a space where it can.
-func wrap(text string) (lines []string) {
+func wrap(text string, width int) (lines []string) {
 	rest := []rune(text)
-	for len(rest) > lineRunes {
-		end := lineRunes
+	for len(rest) > width {
+		end := width
 		for end > 0 && rest[end-1] != ' ' {
 			end--
 		}
-		end = cmp.Or(end, lineRunes)
+		end = cmp.Or(end, width)
 		lines, rest = append(lines, string(rest[:end])), rest[end:]
 	}
 	return append(lines, string(rest))

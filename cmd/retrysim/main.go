@@ -5,10 +5,10 @@
 //	retrysim tune [flags]
 //	retrysim score [flags] POLICY...
 //	retrysim SCENARIO [flags] POLICY...
-//	retrysim schedule POLICY...
+//	retrysim schedule [-json] POLICY...
 //
 // The scenarios are outage, flaky, overload, chain, herd and contention. Each policy
-// is one argument: the word "recommended", or the text of [retry.ParsePolicy]. Run
+// is one argument: the text of [retry.ParsePolicy], which may follow the word "recommended". Run
 // "retrysim COMMAND -h" for the flags. The exit status is 2 for bad input or a run
 // that is too large, and 130 after an interrupt.
 package main
@@ -20,20 +20,18 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/signal"
 	"strings"
 	"time"
 
-	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retrysim"
 )
 
 const usage = `usage: retrysim COMMAND [flags] POLICY...
 
   tune        which policy is best for my service? It takes outage's flags
-  score       each policy through every scenario, with a verdict
+  score       each policy through every scenario, with a verdict. It takes them too
 
   outage      a busy server stalls: does it recover?
   flaky       attempts fail at random: what do retries buy?
@@ -43,8 +41,8 @@ const usage = `usage: retrysim COMMAND [flags] POLICY...
   contention  clients race to update one row: how much work is wasted?
   schedule    no simulation: each retry's shortest and longest wait
 
-Each policy is one argument, such as 'attempts=4 base=100ms budget=adaptive', or the
-word recommended. With no policy given, it compares a few typical ones.
+Each policy is one argument, such as 'attempts=4 base=100ms budget=adaptive', recommended
+or 'recommended timeout=3s'. With no policy given, it compares a few typical ones.
 "retrysim COMMAND -h" lists the flags.`
 
 func main() {
@@ -105,7 +103,7 @@ func run(ctx context.Context, args []string, out, stderr io.Writer) error {
 	}
 	switch name {
 	case "schedule":
-		return writeSchedules(ctx, out, candidates)
+		return cmd.schedule(ctx, candidates, out)
 	case "score":
 		return cmd.score(ctx, candidates, out, stderr)
 	}
@@ -122,37 +120,11 @@ func parseAnywhere(flags *flag.FlagSet, args []string) (rest []string, err error
 	}
 }
 
-func parsePolicies(texts []string) ([]retrysim.Candidate, error) {
-	var candidates []retrysim.Candidate
-	for _, text := range texts {
-		if isRecommended(text) {
-			text = recommended
-		}
-		p, err := retry.ParsePolicy(text, retry.Policy{})
-		if err != nil {
-			return nil, fmt.Errorf("policy %.200q: %w", text, err)
-		}
-		candidates = append(candidates, retrysim.Candidate{Name: text, Policy: func() retry.Policy {
-			if p.Budget == nil {
-				return p
-			}
-			fresh, _ := retry.ParsePolicy(text, retry.Policy{}) // for a new bucket
-			return fresh
-		}})
-	}
-	return candidates, nil
-}
-
-func isRecommended(text string) bool {
-	return strings.EqualFold(strings.TrimSpace(text), "recommended")
-}
-
 func (c *command) simulate(ctx context.Context, candidates []retrysim.Candidate, out, stderr io.Writer) (err error) {
-	outage, _ := c.scenario.(*retrysim.Outage)
 	var results []retrysim.Result
 	erase := c.showProgress(stderr)
 	if c.name == "tune" {
-		results, err = retrysim.Tune(ctx, *outage, c.options)
+		results, err = retrysim.Tune(ctx, *c.scenario.(*retrysim.Outage), c.options)
 	} else {
 		results, err = retrysim.Compare(ctx, c.scenario, candidates, c.options)
 	}
@@ -160,8 +132,8 @@ func (c *command) simulate(ctx context.Context, candidates []retrysim.Candidate,
 	if err != nil {
 		return err
 	}
-	if outage != nil && outage.Utilization() > 1+1e-6 {
-		fmt.Fprintf(stderr, "retrysim: note: the rate is %.0f%% of the capacity, so the server falls behind under any policy; see -rate\n", math.Ceil(100*outage.Utilization()-1e-3))
+	for _, note := range notes(results) {
+		fmt.Fprintln(stderr, "retrysim: note:", note)
 	}
 
 	if c.json {
@@ -183,17 +155,22 @@ func (c *command) simulate(ctx context.Context, candidates []retrysim.Candidate,
 	return nil
 }
 
-func (c *command) score(ctx context.Context, candidates []retrysim.Candidate, out, stderr io.Writer) error {
+func (c *command) score(ctx context.Context, candidates []retrysim.Candidate, out, stderr io.Writer) (err error) {
+	var grades []retrysim.Grade
 	erase := c.showProgress(stderr)
-	grades, err := retrysim.Score(ctx, candidates, c.options)
+	if service := *c.scenario.(*retrysim.Outage); service == (retrysim.Outage{}) {
+		grades, err = retrysim.Score(ctx, candidates, c.options)
+	} else {
+		grades, err = retrysim.ScoreService(ctx, service, candidates, c.options)
+	}
 	erase()
 	switch {
 	case err != nil:
 		return err
 	case c.json:
-		return writeJSON(out, gradeRecords(grades))
+		return writeJSON(out, c.gradeRecords(grades))
 	}
-	return writeGrades(out, grades)
+	return c.writeGrades(out, grades)
 }
 
 // showProgress makes the work show its progress, if stderr is a terminal.

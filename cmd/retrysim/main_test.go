@@ -60,6 +60,12 @@ func TestJSONFields(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, record := range got {
+		for _, field := range []string{"effective_policy", "assumptions", "model"} { // assumptions_test.go has their values
+			if record[field] == nil {
+				t.Errorf("there is no field %s", field)
+			}
+			delete(record, field)
+		}
 		record["load_per_s"], record["successes_per_s"] = record["load_per_s"].([]any)[0], record["successes_per_s"].([]any)[0]
 	}
 	want := func(policy string, attempts, ms float64) map[string]any {
@@ -93,9 +99,9 @@ func TestBadInputExitsWith2(t *testing.T) {
 		"outrage":                                   `unknown scenario "outrage"`,
 		"outage base=100":                           "unit is missing",
 		"outage attempts=2 -nope":                   "-nope",
-		"outage -duration 60":                       "missing unit",
+		"outage -duration 60":                       "the unit is missing",
 		"outage -runs 0":                            "-runs: want more than zero",
-		"outage -rate 1,5":                          "-rate: invalid syntax",
+		"outage -rate 1,5":                          "-rate: it has a comma",
 		"flaky -failure-rate 20":                    "-failure-rate: want at most 1",
 		"flaky -failure-rate nan":                   "-failure-rate",
 		"flaky -latency -1s":                        "-latency: want zero or more",
@@ -105,13 +111,20 @@ func TestBadInputExitsWith2(t *testing.T) {
 		"outage -latency 0":                         "-latency: want more than zero",
 		"outage -latency p50=40ms":                  "both of",
 		"outage -latency p50=1s,p95=2s":             "both of",
-		"outage -latency p50=40,p99=1s":             "p50: time: missing unit",
+		"outage -latency p50=40,p99=1s":             "p50: the unit is missing",
 		"outage -workers 0":                         "want more than zero",
 		"outage -deadline 0":                        "want more than zero",
 		"outage -latency 1s -workers 2 -capacity 3": "leave Capacity out",
 		"chain -signals sideways":                   "want none, down, up or both",
 		"tune attempts=2":                           "takes no policy",
-		"schedule attempts=2 -json":                 "-json",
+		"schedule attempts=2 -runs 1":               "-runs",
+		"outage -rate 1,000":                        "it has a comma",
+		"outage -rate 200/x":                        "want a rate such as",
+		"outage -workers 1.5":                       "want a whole number",
+		"outage -stall-at none":                     "want a time such as",
+		"outage -seed -1":                           "want a whole number from 0",
+		"outage recommended,base=1":                 "the unit is missing",
+		"chain -depth 30":                           "size limit of 20010000 attempts",
 	} {
 		stdout, stderr, status := retrysimRun(t.Context(), strings.Fields(args)...)
 		if mentions(t, stderr, want); status != 2 || stdout != "" {
@@ -147,7 +160,8 @@ func TestOnlyLongWorkShowsProgress(t *testing.T) {
 func TestPolicyTextStaysText(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "chart.svg")
 	table := output(t, "herd", "-runs=1", "-svg", file, "attempts=2\r\n\t# </title><script>&\x1b\xff")
-	if strings.Count(table, "\n") != 2 || strings.ContainsAny(table, "\t\r\x1b") {
+	table, _, _ = strings.Cut(table, "\n\n")
+	if strings.Count(table, "\n") != 1 || strings.ContainsAny(table, "\t\r\x1b") {
 		t.Errorf("the table is %q", table)
 	}
 
@@ -216,12 +230,33 @@ func TestTheRecommendedTextIsTheRecommendedPolicy(t *testing.T) {
 	mentions(t, output(t, "flaky", "-calls=10", " Recommended"), recommended)
 }
 
-func TestLatencyAsPeopleTypeIt(t *testing.T) {
-	for _, text := range []string{"p50=40ms,p99=400ms", " P99 = 0.4 s; P50: 40MS ", "p50=40ms p99=400ms"} {
-		if p50, p99, err := parseLatency(text); p50 != 40*time.Millisecond || p99 != 400*time.Millisecond || err != nil {
-			t.Errorf("%q gives %v, %v, %v", text, p50, p99, err)
+func TestFlagsAsPeopleTypeThem(t *testing.T) {
+	for typed, plain := range map[string]string{
+		"outage|-rate|20/s":                                  "outage|-rate|20",
+		"outage|--rate=1200 per minute":                      "outage|-rate|20",
+		"outage|-rate|20 RPS|-capacity|1k":                   "outage|-rate|20|-capacity|1000",
+		"outage|-rate|1|-duration|5min":                      "outage|-rate|1|-duration|5m",
+		"outage|-rate|1|-duration|1m 30s":                    "outage|-rate|1|-duration|90s",
+		"outage|-rate|1|-deadline|none":                      "outage|-rate|1",
+		"outage|-rate|1|-stall-for|none":                     "outage|-rate|1|-stall-for|0",
+		"outage|-rate|1|-seed|08":                            "outage|-rate|1|-seed|8",
+		"outage|-rate|1|-seed|0x10":                          "outage|-rate|1|-seed|16",
+		"flaky|-calls|1e2|-latency| P99 = 0.4 s; P50: 40MS ": "flaky|-calls|100|-latency|p50=40ms,p99=400ms",
+		"chain|-calls|1|-latency|p50=40ms p99=400ms":         "chain|-calls|1|-latency|p50=40ms,p99=400ms",
+		"flaky|-calls|1_00|Recommended timeout=3s":           "flaky|-calls|100|" + recommended + " timeout=3s",
+		"flaky|-calls|100|recommended, attempts=2":           "flaky|-calls|100|base=100ms jitter=full budget=adaptive attempts=2",
+	} {
+		got, stderr, _ := retrysimRun(t.Context(), strings.Split(typed, "|")...)
+		if want, _, _ := retrysimRun(t.Context(), strings.Split(plain, "|")...); got != want || got == "" {
+			t.Errorf("%s gives %s%s, want %s", typed, got, stderr, want)
 		}
 	}
+}
+
+func TestScheduleAsJSON(t *testing.T) {
+	text := strings.Join(strings.Fields(output(t, "schedule", "-json", "attempts=2", "attempts=unlimited")), " ")
+	mentions(t, text, `"waits": [ { "first_retry": 1, "last_retry": 1, "shortest_ms": 800, "longest_ms": 1200 } ], "complete": true, "waiting_ms": 1200`,
+		`"complete": false, "waiting_ms": null`)
 }
 
 func TestARateAboveTheCapacityIsPointedOut(t *testing.T) {

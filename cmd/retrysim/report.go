@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -14,64 +13,6 @@ import (
 
 	"github.com/robustretry/retry/retrysim"
 )
-
-// A record is one policy's JSON. Users store it, so fields may be added but
-// never renamed, removed or given another meaning.
-type record struct {
-	Policy          string    `json:"policy"`
-	Runs            int       `json:"runs"`
-	SuccessRate     float64   `json:"success_rate"`
-	AttemptsPerCall float64   `json:"attempts_per_call"`
-	P50             float64   `json:"p50_ms"`
-	P99             float64   `json:"p99_ms"`
-	Finish          float64   `json:"finish_ms"`
-	Recovery        *float64  `json:"recovery_s"`
-	Step            float64   `json:"step_ms"`
-	Load            []float64 `json:"load_per_s"`
-	Successes       []float64 `json:"successes_per_s"`
-
-	// Only some commands have these.
-	UsefulWork *float64 `json:"useful_work,omitempty"`
-	Scenario   string   `json:"scenario,omitempty"`
-	Verdict    *string  `json:"verdict,omitempty"`
-}
-
-func recordOf(r retrysim.Result, scenario string) record {
-	ms := func(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-	rec := record{
-		Policy: r.Name, Runs: r.Runs, SuccessRate: r.SuccessRate, AttemptsPerCall: r.AttemptsPerCall,
-		P50: ms(r.P50), P99: ms(r.P99), Finish: ms(r.Finish), Step: ms(r.Step), Load: r.Load, Successes: r.Successes,
-	}
-	if r.Recovered {
-		rec.Recovery = new(r.Recovery.Seconds())
-	}
-	if scenario == "overload" {
-		rec.UsefulWork = &r.UsefulWork
-	}
-	return rec
-}
-
-func (c *command) records(results []retrysim.Result) (records []record) {
-	for _, r := range results {
-		records = append(records, recordOf(r, c.name))
-	}
-	return records
-}
-
-func gradeRecords(grades []retrysim.Grade) (records []record) {
-	for _, g := range grades {
-		rec := recordOf(g.Result, g.Scenario)
-		rec.Scenario, rec.Verdict = g.Scenario, &g.Verdict
-		records = append(records, rec)
-	}
-	return records
-}
-
-func writeJSON(w io.Writer, records []record) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(records)
-}
 
 // outcome returns the name and the value of the figure that is particular to a scenario.
 func outcome(scenario string, r retrysim.Result) (name, value string) {
@@ -87,43 +28,82 @@ func outcome(scenario string, r retrysim.Result) (name, value string) {
 func (c *command) writeTable(w io.Writer, results []retrysim.Result) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	peak := peakOf(results, func(r retrysim.Result) []float64 { return r.Load })
-	last, _ := outcome(c.name, results[0])
-	fmt.Fprintf(table, "POLICY\tSUCCESS\tATTEMPTS/CALL\tP50\tP99\t%s\tLOAD OVER %s (TOP %.0f/s)\n", strings.ToUpper(last), brief(span(results[0])), peak)
+	name, _ := outcome(c.name, results[0])
+	rest := fmt.Sprintf("LOAD OVER %s (TOP %.0f/s)", brief(span(results[0])), peak)
+	if c.name == "tune" {
+		rest = "LONGER STALL\tHIGHER LOAD\tVERDICT"
+	}
+	fmt.Fprintf(table, "POLICY\tSUCCESS\tATTEMPTS/CALL\tP50\tP99\t%s\t%s\n", strings.ToUpper(name), rest)
 	for _, r := range results {
-		_, last = outcome(c.name, r)
+		_, value := outcome(c.name, r)
+		rest = sparkline(r.Load, peak)
+		if t := r.Tuning; t != nil {
+			rest = fmt.Sprintf("%.2f%%\t%.2f%%\t%s", 100*t.LongerStall, 100*t.HigherLoad, cmp.Or(t.Verdict, "-"))
+		}
 		fmt.Fprintf(table, "%s\t%.2f%%\t%.2f\t%s\t%s\t%s\t%s\n",
-			c.label(r.Name), 100*r.SuccessRate, r.AttemptsPerCall, brief(r.P50), brief(r.P99), last, sparkline(r.Load, peak))
+			labelOf(r), 100*r.SuccessRate, r.AttemptsPerCall, brief(r.P50), brief(r.P99), value, rest)
 	}
 	if c.name == "tune" {
-		s := c.scenario.(*retrysim.Outage)
-		fmt.Fprintf(table, aboutTuning, 100*s.Utilization(), cmp.Or(s.Timeout, time.Second))
+		writeParagraphs(table, advice(results))
 	}
+	writeParagraphs(table, c.assumptions(results))
 	return table.Flush()
 }
 
-const aboutTuning = `
-The best is first: the most calls succeed. Within a quarter of a point, a policy that
-recovers wins, and then the simpler one. A slow answer is a success unless it misses
--deadline. The figures are from seeds that the search did not use.
-The calls use %.0f%% of the capacity (see -rate). A policy that names no timeout was run
-with timeout=%v (see -timeout). Paste one over retry.Policy{RetryIf: retry.IsRetryable}.
-It fits this one outage: "retrysim score POLICY" shows how it fares in other troubles.
-`
-
-// label also points out the two policies beside which tune shows its choices.
-func (c *command) label(text string) string {
-	switch {
-	case c.name == "tune" && text == recommended:
-		return text + " # Recommended"
-	case c.name == "tune" && text == "attempts=1":
-		return text + " # no retries"
+// writeParagraphs writes an empty line, and then each paragraph. One that holds flags stays
+// on one line, to be pasted.
+func writeParagraphs(w io.Writer, paragraphs []string) {
+	fmt.Fprintln(w)
+	for _, text := range paragraphs {
+		lines := []string{text}
+		if strings.HasSuffix(text, ".") {
+			lines = wrap(text, lineRunes)
+		}
+		for _, line := range lines {
+			fmt.Fprintln(w, strings.TrimSpace(line))
+		}
 	}
-	return label(text)
 }
 
-func writeGrades(w io.Writer, grades []retrysim.Grade) error {
+// advice returns paragraphs that say what to make of the results of tune.
+func advice(results []retrysim.Result) []string {
+	best := results[0].Tuning
+	beaten := slices.ContainsFunc(results, func(r retrysim.Result) bool { return r.Tuning.Gain > r.Tuning.Noise })
+	var text string
+	switch {
+	case best.Gain > best.Noise:
+		text = fmt.Sprintf("The first policy beats Recommended by %.2f points, and the noise is %.2f.", 100*best.Gain, 100*best.Noise)
+	case beaten:
+		text = "Nothing beats Recommended by more than the noise without faring worse in a worse outage."
+	default:
+		text = "Nothing beats Recommended by more than the noise."
+	}
+	switch {
+	case best.Verdict != "":
+		text += " None of these policies survives all three outages: see the verdicts."
+	case best.Baseline == "Recommended":
+		text += " Keep it."
+	case best.Gain <= best.Noise:
+		text += " The first policy survives an outage that Recommended does not."
+	}
+	return []string{text, "Each row is a whole policy, to apply to retry.Recommended(). LONGER STALL is the success with a stall three " +
+		"times as long, and HIGHER LOAD with a fifth more calls too. The figures are from seeds that the search did not use. " +
+		"A slow answer is a success unless it misses -deadline."}
+}
+
+// labelOf also points out the two policies beside which tune shows its choices.
+func labelOf(r retrysim.Result) string {
+	if r.Tuning != nil && r.Tuning.Baseline != "" {
+		return r.Name + " # " + r.Tuning.Baseline
+	}
+	return label(r.Name)
+}
+
+func (c *command) writeGrades(w io.Writer, grades []retrysim.Grade) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "POLICY\tSCENARIO\tSUCCESS\tATTEMPTS/CALL\tP99\tOUTCOME\tVERDICT")
+	var scenarios []string
+	assumed := map[string]retrysim.Result{}
 	for _, g := range grades {
 		figures := "-\t-\t-\t-"
 		if g.Runs > 0 {
@@ -131,7 +111,18 @@ func writeGrades(w io.Writer, grades []retrysim.Grade) error {
 			figures = fmt.Sprintf("%.2f%%\t%.2f\t%s\t%s %s", 100*g.SuccessRate, g.AttemptsPerCall, brief(g.P99), name, value)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", label(g.Name), g.Scenario, figures, cmp.Or(g.Verdict, "-"))
+		if !slices.Contains(scenarios, g.Scenario) {
+			scenarios = append(scenarios, g.Scenario)
+		}
+		if assumed[g.Scenario].Runs == 0 {
+			assumed[g.Scenario] = g.Result
+		}
 	}
+	paragraphs := []string{"Assumed, as the commands that repeat each row and describe its model:"}
+	for _, name := range scenarios {
+		paragraphs = append(paragraphs, "retrysim "+name+" "+c.flagsOf(assumed[name]))
+	}
+	writeParagraphs(table, append(paragraphs, keysLeftOut(nil), "In the outage, -timeout applies to a policy that leaves out timeout."))
 	return table.Flush()
 }
 

@@ -70,18 +70,23 @@ func scheduleOf(ctx context.Context, p retry.Policy) (s schedule) {
 	return s
 }
 
-func writeSchedules(ctx context.Context, w io.Writer, candidates []retrysim.Candidate) error {
+func (c *command) schedule(ctx context.Context, candidates []retrysim.Candidate, w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for i, c := range candidates {
-		if i > 0 {
-			fmt.Fprintln(table)
-		}
-		p := c.Policy()
+	var records []scheduleRecord
+	for i, candidate := range candidates {
+		p := candidate.Policy()
 		s := scheduleOf(ctx, p)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		fmt.Fprintf(table, "policy: %s\nRETRY\tSHORTEST\tLONGEST\n", label(c.Name))
+		if c.json {
+			records = append(records, s.record(candidate.Name, p))
+			continue
+		}
+		if i > 0 {
+			fmt.Fprintln(table)
+		}
+		fmt.Fprintf(table, "policy: %s\nRETRY\tSHORTEST\tLONGEST\n", label(candidate.Name))
 		for _, r := range s.rows[:min(len(s.rows), maxRows)] {
 			retries := strconv.Itoa(r.first)
 			if r.last == maxRetries && s.cut {
@@ -96,7 +101,41 @@ func writeSchedules(ctx context.Context, w io.Writer, candidates []retrysim.Cand
 		}
 		fmt.Fprintln(table, "worst-case total:", s.total(p))
 	}
+	if c.json {
+		return writeJSON(w, records)
+	}
+	writeParagraphs(table, []string{scheduleModel, keysLeftOut(nil)})
 	return table.Flush()
+}
+
+const scheduleModel = "Assumed: one call whose attempts all fail at once with no hint, and a full budget."
+
+// A scheduleRecord is one policy's JSON, which is as stable as a record.
+type scheduleRecord struct {
+	Policy          string       `json:"policy"`
+	EffectivePolicy string       `json:"effective_policy"`
+	Model           string       `json:"model"`
+	Waits           []waitRecord `json:"waits"`
+	Complete        bool         `json:"complete"`   // Waits holds every retry
+	Waiting         *float64     `json:"waiting_ms"` // at worst; nil if that has no limit or is not known
+}
+
+type waitRecord struct {
+	First    int     `json:"first_retry"`
+	Last     int     `json:"last_retry"`
+	Shortest float64 `json:"shortest_ms"`
+	Longest  float64 `json:"longest_ms"`
+}
+
+func (s schedule) record(name string, p retry.Policy) scheduleRecord {
+	rec := scheduleRecord{Policy: name, EffectivePolicy: p.String(), Model: scheduleModel, Waits: []waitRecord{}, Complete: !s.cut && len(s.rows) <= maxRows}
+	for _, r := range s.rows[:min(len(s.rows), maxRows)] {
+		rec.Waits = append(rec.Waits, waitRecord{r.first, r.last, ms(r.shortest), ms(r.longest)})
+	}
+	if s.waiting != forever && (!s.cut || p.MaxElapsed > 0) {
+		rec.Waiting = new(ms(s.waiting))
+	}
+	return rec
 }
 
 func (s schedule) total(p retry.Policy) string {
