@@ -14,7 +14,7 @@ var errPending = errors.New("job is still running")
 func await(ctx context.Context, isDone func(context.Context) (bool, error)) error {
 	policy := retry.Policy{
 		Name:        "export",
-		RetryIf:     retry.Is(errPending),
+		RetryIf:     retry.Or(retry.IsRetryable, retry.Is(errPending)),
 		MaxAttempts: retry.Unlimited,
 		MaxElapsed:  10 * time.Minute,
 		Logger:      slog.New(slog.DiscardHandler),
