@@ -8,6 +8,7 @@
 // [Recommended] is the policy to start from for remote calls. The zero Policy retries
 // every error three times, after about 1, 2 and 4 seconds. Retry only what is
 // harmless to repeat: an attempt that failed may still have been applied.
+// Package retrytest shows whether your code is safe to retry.
 //
 // # Decorators
 //

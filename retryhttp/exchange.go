@@ -11,6 +11,7 @@ import (
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/internal/errtree"
+	"github.com/robustretry/retry/internal/hook"
 )
 
 // An exchange drives one request's attempts through a retry.Call.
@@ -28,6 +29,7 @@ type exchange struct {
 	started bool              // Base has been given the caller's body
 	stuck   bool              // the body could not be had again
 	retire  bool              // the next attempt is to retire its connection; see suspects
+	tested  bool              // the call runs under package retrytest
 	safety
 }
 
@@ -39,7 +41,8 @@ func (x *exchange) run() (err error) {
 		return err
 	}
 	x.call.Streams = true
-	if x.policy.Observer != nil {
+	x.tested = hook.In(x.req.Context())
+	if x.policy.Observer != nil || x.tested {
 		x.name()
 	}
 	for {

@@ -17,7 +17,7 @@ import (
 
 // baseFor returns what makes the send that ctx belongs to.
 func (x *exchange) baseFor(ctx context.Context) http.RoundTripper {
-	if !hook.In(ctx) || x.req.URL == nil {
+	if !x.tested || x.req.URL == nil {
 		return x.t.base()
 	}
 	kind, method := hook.HTTP, cmp.Or(x.req.Method, http.MethodGet)

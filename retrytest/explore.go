@@ -54,6 +54,10 @@ func Explore[S any](t *testing.T, scenario func(*testing.T, context.Context) (S,
 		t.Fatal("retrytest: no retried call was made with the scenario's context, so there is nothing to explore. " +
 			"Pass that context to the code under test, and not t.Context() or context.Background().")
 	}
+	if e.reorder && !slices.ContainsFunc(first.visits, mayBeLate) {
+		t.Fatal("retrytest: no request of this scenario can arrive late, so Reorder would show nothing. " +
+			"The function of a Do cannot be kept for later: use Remote in the fake that it calls.")
+	}
 	plans = e.admit(plans)
 	if len(plans) == 0 {
 		t.Fatal("retrytest: Skip leaves no run, so nothing would be shown. Narrow its pattern.")
@@ -206,7 +210,7 @@ func (e *explorer[S]) try(p plan) *run {
 	e.t.Helper()
 	o := e.play(p.String(), p, func(t *testing.T, o *outcome[S]) { e.judge(t, p, o) })
 	if !o.started {
-		if e.pairs && len(p) == 1 && isAskedFor(p.String()+"+") {
+		if e.pairs && len(p) == 1 && (!e.failed || !failsFast()) && isAskedFor(p.String()+"+") {
 			return e.playAnyway("before-"+p.String(), p).run
 		}
 		return nil
@@ -245,7 +249,7 @@ func (e *explorer[S]) judge(t *testing.T, p plan, o *outcome[S]) {
 // conclude fails the test if its runs, taken together, show less than they seem to.
 func (e *explorer[S]) conclude() {
 	e.t.Helper()
-	if e.failed { // one run may have spoiled the next
+	if e.failed && !failsFast() { // one run may have spoiled the next
 		if diff := difference(e.want, e.withoutFault("no-fault-3").state, e.compare); diff != "" {
 			e.t.Errorf("retrytest: state leaks between runs: after the faults, a run with no fault left another state. "+
 				"Make all state inside the scenario.\n(-before +after)\n%s", diff)

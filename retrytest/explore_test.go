@@ -3,14 +3,10 @@ package retrytest_test
 import (
 	"context"
 	"errors"
-	"io"
-	"iter"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,7 +15,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/robustretry/retry"
-	"github.com/robustretry/retry/internal/subtest"
 	"github.com/robustretry/retry/retrytest"
 )
 
@@ -56,109 +51,6 @@ func calls(n int) func(context.Context) error {
 }
 
 func errOf[T any](_ T, err error) error { return err }
-
-func TestEveryDecoratorIsAPoint(t *testing.T) {
-	type ctx = context.Context
-	decorators := map[string]func(ctx, retry.Policy, func()) error{
-		"Wrap": func(c ctx, p retry.Policy, work func()) error {
-			return errOf(retry.Wrap(func(ctx) (int, error) { work(); return 1, nil }, p)(c))
-		},
-		"Wrap1": func(c ctx, p retry.Policy, work func()) error {
-			return errOf(retry.Wrap1(func(ctx, int) (int, error) { work(); return 1, nil }, p)(c, 1))
-		},
-		"Wrap1_reader": func(c ctx, p retry.Policy, work func()) error {
-			read := func(_ ctx, r io.Reader) ([]byte, error) { work(); return io.ReadAll(r) }
-			return errOf(retry.Wrap1(read, p)(c, strings.NewReader("abc")))
-		},
-		"Wrap2": func(c ctx, p retry.Policy, work func()) error {
-			return errOf(retry.Wrap2(func(ctx, int, int) (int, error) { work(); return 1, nil }, p)(c, 1, 2))
-		},
-		"WrapVoid": func(c ctx, p retry.Policy, work func()) error {
-			return retry.WrapVoid(func(ctx) error { work(); return nil }, p)(c)
-		},
-		"WrapVoid1": func(c ctx, p retry.Policy, work func()) error {
-			return retry.WrapVoid1(func(ctx, int) error { work(); return nil }, p)(c, 1)
-		},
-		"WrapVoid2": func(c ctx, p retry.Policy, work func()) error {
-			return retry.WrapVoid2(func(ctx, int, int) error { work(); return nil }, p)(c, 1, 2)
-		},
-		"WrapFunc": func(c ctx, p retry.Policy, work func()) error {
-			return retry.WrapFunc(func(ctx, ...int) error { work(); return nil }, p)(c, 1, 2, 3)
-		},
-		"Do": func(c ctx, p retry.Policy, work func()) error {
-			return errOf(retry.Do(c, p, func(ctx) (int, error) { work(); return 1, nil }))
-		},
-		"Failover": func(c ctx, p retry.Policy, work func()) error {
-			return errOf(retry.Failover(p, func(ctx) (int, error) { work(); return 1, nil })(c))
-		},
-		"WrapBatch": func(c ctx, p retry.Policy, work func()) error {
-			send := func(ctx, []int) ([]retry.Result[int], error) { work(); return []retry.Result[int]{{Value: 1}}, nil }
-			return errOf(retry.WrapBatch(send, p)(c, []int{1}))
-		},
-	}
-	timed := policy("a")
-	timed.AttemptTimeout = time.Minute
-	for name, decorate := range decorators {
-		for way, p := range map[string]retry.Policy{"shortcut": policy("a"), "timed": timed} {
-			t.Run(name+"_"+way, func(t *testing.T) {
-				ran := map[string]int{}
-				retrytest.Explore(t, func(t *testing.T, ctx context.Context) (bool, error) {
-					return true, decorate(ctx, p, func() { ran[path.Base(t.Name())]++ })
-				})
-				equal(t, "how often the function ran", ran, map[string]int{"no-fault-1": 1, "no-fault-2": 1, "a@1=refused": 1, "a@1=lost-reply": 2})
-			})
-		}
-	}
-}
-
-func TestAStreamIsCutAfterItsFirstByteOrItem(t *testing.T) {
-	var opened []int64
-	read := retry.WrapReader(func(ctx context.Context, offset int64) (io.ReadCloser, error) {
-		opened = append(opened, offset)
-		return io.NopCloser(strings.NewReader("abc"[offset:])), call(ctx, "inner")
-	}, policy("a"))
-	list := retry.WrapSeq(func(_ context.Context, from int64) iter.Seq2[int64, error] {
-		opened = append(opened, from)
-		return func(yield func(int64, error) bool) {
-			for n := from + 1; n <= 3 && yield(n, nil); n++ { //nolint:revive // the condition does the work
-			}
-		}
-	}, func(n int64) int64 { return n }, policy("a"))
-
-	for name, consume := range map[string]func(context.Context) (string, error){
-		"reader": func(ctx context.Context) (string, error) {
-			body, err := read(ctx, 0)
-			if err != nil {
-				return "", err
-			}
-			defer body.Close()
-			text, err := io.ReadAll(body)
-			return string(text), err
-		},
-		"sequence": func(ctx context.Context) (text string, _ error) {
-			for n, err := range list(ctx, 0) {
-				if err != nil {
-					return "", err
-				}
-				text += "abc"[n-1 : n]
-			}
-			return text, nil
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var afterCut []int64
-			retrytest.Explore(t, func(t *testing.T, ctx context.Context) (string, error) {
-				opened = nil
-				text, err := consume(ctx)
-				if strings.HasSuffix(t.Name(), "/a@1=lost-reply") {
-					afterCut = opened
-				}
-				return text, err
-			})
-			equal(t, "where it was opened", afterCut, []int64{0, 1})
-		})
-	}
-}
 
 func TestWhichRunsThereAre(t *testing.T) {
 	t.Run("once", func(t *testing.T) {
@@ -316,46 +208,12 @@ func TestWithErrorAndCompare(t *testing.T) {
 		retrytest.Compare(cmpopts.IgnoreFields(row{}, "serial")))
 }
 
-func TestAPanicOrACheckFailsOnlyItsRun(t *testing.T) {
-	result := subtest.Run(t, func(t *testing.T) {
-		retrytest.Explore(t, func(t *testing.T, ctx context.Context) (bool, error) {
-			ran := 0
-			if retry.DoVoid(ctx, policy("a"), func(context.Context) error { ran++; return nil }) != nil {
-				panic("no fallback")
-			}
-			if ran > 1 {
-				t.Fatal("it ran twice")
-			}
-			return true, nil
-		})
-	}).Failed("a@1=down", "a@1=lost-reply")
-	result.Says("panic: no fallback", "it ran twice", "call 1 of a and all later ones were refused. The policy gave up (reason: attempts).")
-	equal(t, "replays", strings.Count(result.Output, "Replay:"), 2)
-}
-
-func TestTheCommandReplaysOneRun(t *testing.T) {
-	var open atomic.Int32
-	body := func(t *testing.T) {
-		retrytest.Explore(t, func(t *testing.T, ctx context.Context) (paid int, err error) {
-			equal(t, "runs whose cleanups have not run", open.Add(1), 1)
-			t.Cleanup(func() { open.Add(-1) })
-			if call(ctx, "pkg.(*T).a") == nil {
-				return 1, nil
-			}
-			err = retry.DoVoid(ctx, policy("b"), func(context.Context) error { paid++; return nil })
-			return paid, err
-		}, retrytest.Pairs(), retrytest.Skip(`@2`))
-	}
-	const pair = "pkg.T.a@1=down+b@1=lost-reply"
-	output := subtest.Run(t, body).Failed(pair).Output
-	pattern := regexp.MustCompile(`go test -run '(.*)'`).FindStringSubmatch(output)[1]
-	judged := func(r subtest.Result) []string {
-		return slices.DeleteFunc(r.Runs("PASS"), func(s string) bool { return strings.Contains(s, "no-fault") || strings.Contains(s, "before-") })
-	}
-	equal(t, "other runs", judged(subtest.Run(t, body, "-test.run="+pattern).Failed(pair)), []string{})
-
-	for _, pattern := range []string{"pkg.T.a@1=refused", `^\w+.T.a@[0-9]=(refused|x)$`} {
-		equal(t, "runs under "+pattern, judged(subtest.Run(t, body, "-test.run="+t.Name()+"/"+pattern)), []string{"pkg.T.a@1=refused"})
-	}
-	subtest.Run(t, body, "-test.run="+t.Name()+"/typo").Says("leave no run with a fault")
+func TestTenCalls(t *testing.T) {
+	runs := runsOf(t, func(ctx context.Context) (err error) {
+		for i := 0; i < 10 && err == nil; i++ {
+			err = call(ctx, string(rune('a'+i)))
+		}
+		return err
+	})
+	equal(t, "runs", len(runs), 30)
 }

@@ -87,5 +87,5 @@ func TestAScriptOverHTTP(t *testing.T) {
 	equal(t, "the PUT's error", send(ctx, "PUT", "/a"), nil)
 	equal(t, "it waited for the hint", script.Waits()[0].Seconds() >= 20, true)
 	equal(t, "a POST that was reset is permanent", retry.IsPermanent(send(ctx, "POST", "/a")), true)
-	equal(t, "arrived, and attempts", []int{int(arrived.Load()), script.Attempts("/a")}, []int{1, 3})
+	equal(t, "arrived, and attempts by path and by host", []int{int(arrived.Load()), script.Attempts("/a"), script.Attempts("127.0.0.1")}, []int{1, 3, 3})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/robustretry/retry/retrytest"
 )
 
-// This file holds the code of docs/testing.md.
+// This file holds the code of docs/testing.md, and the fakes of the other tests.
 
 type Ledger struct{ Cents int }
 

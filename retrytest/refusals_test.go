@@ -42,6 +42,7 @@ func TestExploreNeverPassesHavingShownNothing(t *testing.T) {
 		"a fault not reached": {exploring(func(ctx context.Context) error { runs++; return calls(1 - min(runs/4, 1))(ctx) }), []string{"not deterministic", "never came to its fault"}},
 		"too many runs":       {exploring(calls(2), retrytest.MaxRuns(7)), []string{"needs 8 runs, and MaxRuns is 7", "Raise"}},
 		"too many pairs":      {exploring(calls(1), retrytest.MaxRuns(3), retrytest.Pairs()), []string{"needs 9 runs, and MaxRuns is 3"}},
+		"nothing to reorder":  {exploring(calls(1), retrytest.Reorder()), []string{"Reorder would show nothing", "use Remote"}},
 		"all skipped":         {exploring(calls(1), retrytest.Skip("a")), []string{"Skip leaves no run"}},
 		"an error":            {exploring(func(context.Context) error { return errors.New("boom") }), []string{"an error with no fault", "boom", "part of the state"}},
 		"one map":             {leaving(func() map[string]int { return rows }), []string{"state leaks", "very same map[string]int", "return a copy"}},

@@ -50,12 +50,10 @@ func tell(t *testing.T, p plan, r *run) {
 	fmt.Fprintf(t.Output(), "Replay: go test -run '%s'\n", strings.ReplaceAll(pattern, "'", `'\''`))
 }
 
-func runFlag() string {
-	if f := flag.Lookup("test.run"); f != nil {
-		return f.Value.String()
-	}
-	return ""
-}
+func runFlag() string { return flag.Lookup("test.run").Value.String() }
+
+// failsFast reports whether no subtest will run after one has failed.
+func failsFast() bool { return flag.Lookup("test.failfast").Value.String() == "true" }
 
 // isAskedFor reports whether the flag -run spells out text.
 func isAskedFor(text string) bool {
