@@ -1,6 +1,7 @@
 // Package awsv1_test runs the recipe for the first version of AWS's SDK.
 package awsv1_test
 
+//nolint:staticcheck // the SDK is deprecated, and still widely used
 import (
 	"context"
 	"errors"
