@@ -217,7 +217,7 @@ func (r *run) failHop(now time.Duration, c *call, h *hop) (wait time.Duration) {
 func (r *run) service(depth int) *service {
 	for len(r.services) <= depth {
 		p := r.newClient()
-		r.services = append(r.services, &service{p, p.Budget.Available()})
+		r.services = append(r.services, &service{&p.Policy, p.Budget.Available()})
 	}
 	return r.services[depth]
 }

@@ -132,8 +132,8 @@ func foreseeBySample(p plan, policy retry.Policy) error {
 	sample.calls, sample.attemptLimit = min(p.calls/10+1, sampleCalls), sampleAttempts
 	sample.rate = minRate // so that they come one after another
 	r := newRun(sample, Candidate{Policy: func() retry.Policy { return policy }}, &timeline{step: maxTime}, 0, 0)
-	_, _ = r.play(context.Background(), func(float64) {}) // if it is cut short, its figures are only too low
-	const margin = 0.9                                    // for the sample's error
+	_ = r.play(context.Background(), func(float64) {}) // if it is cut short, its figures are only too low
+	const margin = 0.9                                 // for the sample's error
 	remedy := "lower the attempts or the calls"
 	if policy.MaxAttempts == retry.Unlimited {
 		remedy = "it may never end, so limit attempts or elapsed"
@@ -146,13 +146,13 @@ func foreseeBySample(p plan, policy retry.Policy) error {
 }
 
 // checkOutlook ends a run that has too many calls in progress, or in which none has ended for
-// so long that all will use up their attempts, if that passes the limit. p is any call's policy.
-func (r *run) checkOutlook(p *retry.Policy) error {
+// so long that all will use up their attempts, if that passes the limit. p is any client.
+func (r *run) checkOutlook(p *client) error {
 	inProgress := float64(r.calls - len(r.latencies))
 	if float64(r.fruitless) <= maxFruitless+maxAttemptsPerCall*inProgress {
 		return checkInProgress(inProgress)
 	}
-	each, _ := persistence(*p, r.plan.deadline)
+	each, _ := persistence(p.Policy, r.plan.deadline)
 	if math.IsInf(each, 1) {
 		return fmt.Errorf("%w and may never end: no call finished in %d attempts; limit attempts or elapsed", errTooLarge, r.fruitless)
 	}

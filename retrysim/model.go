@@ -19,6 +19,12 @@ var (
 	errFailed = fmt.Errorf("simulated failure: %w", syscall.ECONNRESET)
 )
 
+// errRateLimited is a 429.
+type errRateLimited struct{}
+
+func (errRateLimited) Error() string   { return "simulated rate limit" }
+func (errRateLimited) StatusCode() int { return 429 }
+
 // versionedRow is a row under optimistic concurrency, a hop away.
 func versionedRow(hop func() time.Duration) model {
 	var version int32

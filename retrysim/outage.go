@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/quota"
 )
 
 // An Outage is a busy server that stalls for a while. Calls arrive at random
@@ -38,14 +39,22 @@ type Outage struct {
 	FailureRate float64       // the chance that a request which is served fails, up to 1
 	Clients     int           // processes that share the calls, each with its own Budget; zero means 1
 	Deadline    time.Duration // the caller's, for a whole call; zero means none
+
+	// RateLimit is a quota, in requests a second, that all the clients share; zero means none.
+	// It is a token bucket that holds a second's worth, or one request if that is more. A
+	// request over it gets a 429 at once, with a hint in whole seconds.
+	RateLimit float64
 }
 
-// Utilization returns the rate of calls as a share of the server's capacity. Above
-// 1 the server falls behind even with no stall and no retries.
+// Utilization returns the rate of calls, up to any RateLimit, as a share of the server's
+// capacity. Above 1 the server falls behind even with no stall and no retries.
 func (s Outage) Utilization() float64 {
 	s = s.filled()
-	return s.Rate / s.sizing().throughput()
+	return s.admitted() / s.sizing().throughput()
 }
+
+// admitted returns the calls a second that get past the rate limit.
+func (s Outage) admitted() float64 { return min(s.Rate, cmp.Or(s.RateLimit, s.Rate)) }
 
 const (
 	defaultRate, defaultCapacity = 280, 300
@@ -72,6 +81,7 @@ func (s Outage) plan() (plan, error) {
 	err = errors.Join(err,
 		inRange("FailureRate", s.FailureRate, 0, 1),
 		inRange("Rate", s.Rate, minRate, maxRate),
+		inRange("RateLimit", cmp.Or(s.RateLimit, minRate), minRate, maxRate),
 		inRange("Duration", s.Duration, time.Second, maxSpan),
 		inRange("StallAt", s.StallAt, 0, maxSpan),
 		inRange("StallFor", s.StallFor, 0, maxSpan),
@@ -90,13 +100,17 @@ func (s Outage) plan() (plan, error) {
 func (s Outage) uncheckedPlan() plan {
 	return plan{
 		assumed: s, calls: int(s.Rate * s.Duration.Seconds()), rate: s.Rate, until: s.Duration, clients: s.Clients,
-		timeout: max(s.Timeout, 0), deadline: s.Deadline,
+		timeout: max(s.Timeout, 0), deadline: s.Deadline, quota: quota.Bucket{Rate: s.RateLimit, Burst: max(s.RateLimit, 1)},
 		recovery: newRecovery(s.StallAt+s.StallFor, s.Duration, s.Rate),
 		runs:     8, step: s.Duration / 180, model: s.model,
 		foresee: func(p retry.Policy) error {
-			return errors.Join(
-				foreseeBacklog(p, s.sizing(), s.Deadline, s.Rate, s.StallFor),
-				foreseeBacklog(p, s.sizing(), s.Deadline, s.Rate-s.sizing().throughput(), s.Duration))
+			inLine := 0.0
+			if p.Pacer != nil {
+				inLine = (s.Rate - s.admitted()) * min(s.Duration, cmp.Or(s.Deadline, s.Duration)).Seconds()
+			}
+			return cmp.Or(checkInProgress(inLine),
+				foreseeBacklog(p, s.sizing(), s.Deadline, s.admitted(), s.StallFor),
+				foreseeBacklog(p, s.sizing(), s.Deadline, s.admitted()-s.sizing().throughput(), s.Duration))
 		},
 	}
 }

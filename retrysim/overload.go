@@ -11,7 +11,8 @@ import (
 
 // An Overload is a server that for a while gets more calls than it can take. Calls
 // arrive at random (Poisson) and share one Budget. When its queue is full the server
-// sheds a request at once, with a hint, and that costs it a little work too.
+// sheds a request at once, with a hint, and that costs it a little work too. A Pacer
+// takes that for a refusal, as it does a 429.
 //
 // [Result.UsefulWork] says how much of its capacity went to calls that succeeded
 // during the surge.

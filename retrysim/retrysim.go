@@ -1,24 +1,23 @@
 // Package retrysim shows what a retry policy will do to a service, by running it
 // against a model on simulated time.
 //
-// Every decision comes from the real [retry.Policy.Next] and [retry.Budget].
+// Every decision comes from the real [retry.Policy.Next], [retry.Budget] and
+// arithmetic of [retry.Pacer].
 // Results are deterministic: the same scenario, policies and [Options] give the
 // same figures. The command retrysim prints them as a table, JSON or a chart.
 //
 // [Tune] finds the best policy for a service, [Score] grades policies in the standard
 // scenarios, and [Compare] runs any one scenario.
 //
-// Every simulated failure satisfies [retry.IsTransient] and [retry.IsRetryable]. A
-// policy's ResetAfter, Logger and Observer play no part.
+// Every simulated failure satisfies [retry.IsRetryable], and all but the refusals of a rate
+// limit satisfy [retry.IsTransient]. A policy's ResetAfter, Logger and Observer play no part.
 package retrysim
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/exp/stats"
@@ -38,7 +37,8 @@ type Candidate struct {
 	Name string
 
 	// Policy is called once for each client of each run, so that each can get
-	// a fresh Budget. Leave its Rand nil to have it seeded.
+	// a fresh Budget. Leave its Rand nil to have it seeded. Its Pacer only says
+	// that the client has one, and is left as it is.
 	Policy func() retry.Policy
 
 	// NoTimeout says that a policy with no AttemptTimeout is to run with none,
@@ -88,11 +88,20 @@ type Result struct {
 	// as a share of what the server could have done.
 	UsefulWork float64
 
+	// QuotaUsed and Refused are set for an Outage with a RateLimit. They are the requests that
+	// it accepted as a share of those that it could have until the last one came, and the share
+	// of all requests that it refused.
+	QuotaUsed, Refused float64
+
 	// Load and Successes are the attempts that started and the calls that
 	// succeeded, per second, in each Step of time from zero. All the results of
 	// one comparison have the same Step and length.
 	Step            time.Duration
 	Load, Successes []float64
+
+	// Pace is the attempts a second that the clients' pacers allowed together in each Step, and
+	// zero while they were not pacing. It is nil if they never were.
+	Pace []float64
 
 	// Tuning is set only by [Tune].
 	Tuning *Tuning
@@ -130,19 +139,17 @@ type series struct {
 
 func playSeries(ctx context.Context, p plan, c Candidate, o Options) (*series, error) {
 	s := &series{tallies: make([]tally, o.Runs), timeline: timeline{step: p.step}}
-	var sorting sync.WaitGroup // one run's latencies are sorted while the next is played
+	var spare *page // of the run before, because to allocate them would be most of a short run's work
 	for n := range s.tallies {
 		r := newRun(p, c, &s.timeline, o.Seed, uint64(n))
-		t, err := r.play(ctx, o.span(float64(n)/float64(o.Runs), float64(n+1)/float64(o.Runs)))
-		sorting.Wait()
+		r.agenda.spare = spare
+		err := r.play(ctx, o.span(float64(n)/float64(o.Runs), float64(n+1)/float64(o.Runs)))
 		if err != nil {
 			return nil, cmp.Or(ctx.Err(), fmt.Errorf("retrysim: policy %q: %w", c.Name, err))
 		}
-		s.tallies[n] = t
-		latencies := r.latencies
-		sorting.Go(func() { s.tallies[n].setQuantiles(latencies) })
+		r.p50, r.p99 = quantile(r.latencies, 0.5), quantile(r.latencies, 0.99)
+		s.tallies[n], spare = r.tally, r.agenda.spare
 	}
-	sorting.Wait()
 	s.Result = average(c.Name, s.tallies, &p)
 	return s, nil
 }
@@ -157,6 +164,7 @@ func resultsOf(all []*series) []Result {
 	for i, t := range timelines {
 		r := &results[i]
 		r.Step, r.Load, r.Successes = t.step, t.rates(load, r.Runs), t.rates(successes, r.Runs)
+		r.Pace = t.pace()
 	}
 	return results
 }
@@ -168,39 +176,6 @@ func (o Options) span(from, to float64) func(float64) {
 			o.Progress(from + done*(to-from))
 		}
 	}
-}
-
-// prepare checks everything that it can before any work is done.
-func prepare(s Scenario, cs []Candidate, o Options) (plan, error) {
-	if s == nil {
-		return plan{}, errors.New("retrysim: the scenario is nil")
-	}
-	p, err := s.plan()
-	if err = errors.Join(err, inRange("Runs", o.Runs, 0, maxRuns)); err != nil {
-		return p, err
-	}
-	for _, c := range cs {
-		if c.Policy == nil {
-			return p, fmt.Errorf("retrysim: candidate %q has no Policy", c.Name)
-		}
-		if err := p.check(c); err != nil {
-			return p, fmt.Errorf("retrysim: policy %q: %w", c.Name, err)
-		}
-	}
-	return p, nil
-}
-
-// check refuses a policy that is invalid, or whose run would pass a limit.
-func (p *plan) check(c Candidate) error {
-	policy := p.policyOf(c)
-	err := policy.Validate()
-	if err == nil && p.foresee != nil {
-		err = p.foresee(policy)
-	}
-	if err == nil && p.independent {
-		err = foreseeBySample(*p, policy)
-	}
-	return err
 }
 
 func average(name string, tallies []tally, p *plan) Result {
@@ -221,6 +196,8 @@ func average(name string, tallies []tally, p *plan) Result {
 		P99:             time.Duration(mean(func(t tally) float64 { return t.p99 })),
 		Finish:          time.Duration(mean(func(t tally) float64 { return float64(t.finish) })),
 		UsefulWork:      mean(func(t tally) float64 { return p.surge.share(t.inSurge) }),
+		QuotaUsed:       mean(func(t tally) float64 { return t.quotaUsed }),
+		Refused:         mean(func(t tally) float64 { return float64(t.refused) / float64(t.attempts) }),
 		Recovered:       !slices.ContainsFunc(tallies, func(t tally) bool { return !t.recovery.done() }),
 	}
 	if r.Recovered {

@@ -7,54 +7,22 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"time"
 
-	"golang.org/x/exp/stats"
-
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/quota"
 )
 
-// A plan is a scenario with its defaults filled in.
-type plan struct {
-	assumed Scenario
-
-	calls   int           // exact, or expected if until is set
-	rate    float64       // of one client's calls; zero means a client for each call, all at time zero
-	until   time.Duration // if not zero, calls arrive until then
-	surge   surge
-	clients int // among which the calls are shared; zero means 1
-
-	foresee      func(retry.Policy) error // if not nil, refuses a run that is sure to pass a limit
-	independent  bool                     // the model treats each call alike, whatever the others do
-	attemptLimit int                      // of one run
-
-	deadline time.Duration // of each call; zero means none
-	depth    int           // of a chain; zero in any other scenario
-	signals  Signals
-
-	model       func(*rand.Rand) model // makes one run's
-	timeout     time.Duration          // for policies that have none
-	recovery    recovery
-	retriesOnly bool // leave first attempts out of the timeline
-
-	runs int           // by default
-	step time.Duration // the timeline's finest
-}
-
-// policyOf returns a new policy of c's, as it runs under the plan.
-func (p *plan) policyOf(c Candidate) retry.Policy {
-	policy := c.Policy()
-	if policy.AttemptTimeout == 0 && !c.NoTimeout {
-		policy.AttemptTimeout = p.timeout
-	}
-	return policy
+// A client is one process that makes calls.
+type client struct {
+	retry.Policy
+	line *line // nil if the policy has no Pacer
 }
 
 // A call is one call in progress.
 type call struct {
 	at       time.Duration // of its next event
-	policy   *retry.Policy // nil until it has arrived
+	client   *client       // nil until it has arrived
 	began    time.Duration
 	lastWait time.Duration
 	attempt  int
@@ -69,6 +37,7 @@ type call struct {
 
 	hurt bool // some attempt was stalled
 
+	turn  *turn  // of the current attempt, if it was paced
 	stack *stack // in a chain
 }
 
@@ -78,6 +47,8 @@ var errWaiting = errors.New("waiting to start")
 type tally struct {
 	calls, attempts, successes int
 	inSurge                    int // successes
+	refused                    int // attempts, by the quota
+	quotaUsed                  float64
 	p50, p99                   float64
 	finish                     time.Duration
 	recovery                   recovery
@@ -94,7 +65,7 @@ type run struct {
 	arrivals, jitter *rand.Rand
 
 	agenda    agenda
-	clients   []*retry.Policy
+	clients   []*client
 	turn      int        // among the clients
 	services  []*service // of a chain
 	latencies []float64
@@ -113,50 +84,47 @@ func newRun(p plan, c Candidate, t *timeline, seed, n uint64) *run {
 }
 
 // play runs until every call has ended.
-func (r *run) play(ctx context.Context, progress func(done float64)) (tally, error) {
+func (r *run) play(ctx context.Context, progress func(done float64)) error {
 	c := new(call)
 	r.agenda.add(c)
 	for events := 0; ; events++ {
 		if events%(1<<16) == 0 {
 			if err := ctx.Err(); err != nil {
-				return tally{}, err
+				return err
 			}
-			if err := r.checkOutlook(c.policy); err != nil {
-				return tally{}, err
+			if err := r.checkOutlook(c.client); err != nil {
+				return err
 			}
 			progress(min(float64(len(r.latencies))/float64(r.plan.calls), 1))
 		}
 		if !r.agenda.pop(c) {
 			break
 		}
-		if c.policy == nil {
+		if c.client == nil {
 			r.arrive(c.at, c)
 		}
 		if err := r.handle(c.at, c); err != nil {
-			return tally{}, err
+			return err
 		}
 	}
-	return r.tally, nil
+	return nil
 }
 
 func (t tally) successRate() float64 { return float64(t.successes) / float64(t.calls) }
 
-func (t *tally) setQuantiles(latencies []float64) {
-	slices.Sort(latencies) // or Quantiles would sort a copy
-	q := stats.Quantiles(latencies, 0.5, 0.99)
-	t.p50, t.p99 = q[0], q[1]
-}
-
-func (r *run) newClient() *retry.Policy {
+func (r *run) newClient() *client {
 	p := r.plan.policyOf(r.candidate)
 	if p.Rand == nil {
 		p.Rand = r.jitter.Float64
 	}
-	return &p
+	if p.Pacer == nil {
+		return &client{Policy: p}
+	}
+	return &client{Policy: p, line: newLine(p)}
 }
 
 // nextClient returns the client that makes the next call. They take turns.
-func (r *run) nextClient() *retry.Policy {
+func (r *run) nextClient() *client {
 	if r.plan.rate == 0 {
 		return r.newClient()
 	}
@@ -172,7 +140,7 @@ func (r *run) nextClient() *retry.Policy {
 
 // arrive begins a call, and schedules the next arrival.
 func (r *run) arrive(now time.Duration, c *call) {
-	c.policy, c.began, c.err = r.nextClient(), now, errWaiting
+	c.client, c.began, c.err = r.nextClient(), now, errWaiting
 	r.calls++
 
 	next := now
@@ -194,12 +162,21 @@ func (r *run) handle(now time.Duration, c *call) error {
 	var after time.Duration
 	switch c.err {
 	case errWaiting:
+		if c.client.line != nil {
+			return r.join(now, c)
+		}
 		after = r.start(now, c)
+	case errTurnDue:
+		c.client.line.armed = false
+		return r.giveTurns(now, c.client)
 	case errUnderWay:
 		c.stage++
 		after = r.proceed(now, c)
 	case nil:
-		earn(c.policy.Budget, c.cause)
+		earn(c.client.Budget, c.cause)
+		if c.turn != nil {
+			c.client.line.succeeded(now - c.turn.at)
+		}
 		r.succeed(now)
 		r.end(now, c)
 		return nil
@@ -211,13 +188,13 @@ func (r *run) handle(now time.Duration, c *call) error {
 		if r.plan.deadline > 0 {
 			failure.Remaining = cmp.Or(r.plan.deadline-failure.Elapsed, -1)
 		}
-		wait, stop := c.policy.Next(failure)
+		c.cause, c.err = c.err, errWaiting
+		wait, stop := r.next(now, c, failure)
 		if stop != nil {
-			r.recovery.callEnded(now, c.hurt)
-			r.end(now+min(wait, maxTime), c) // an adaptive budget holds the calls that it refuses
+			r.giveUp(now, c, wait)
 			return nil
 		}
-		after, c.lastWait, c.cause, c.err = wait, wait, c.err, errWaiting
+		after, c.lastWait = wait, wait
 	}
 	return r.schedule(now, after, c)
 }
@@ -258,8 +235,8 @@ func (r *run) start(now time.Duration, c *call) time.Duration {
 	r.attempts++
 	r.fruitless++
 	c.attempt, c.stage, c.deadline = c.attempt+1, 0, math.MaxInt64
-	if c.policy.AttemptTimeout > 0 {
-		c.deadline = now + min(c.policy.AttemptTimeout, maxTime)
+	if c.client.AttemptTimeout > 0 {
+		c.deadline = now + min(c.client.AttemptTimeout, maxTime)
 	}
 	if r.plan.deadline > 0 {
 		c.deadline = min(c.deadline, c.began+r.plan.deadline)
@@ -267,7 +244,25 @@ func (r *run) start(now time.Duration, c *call) time.Duration {
 	if c.attempt > 1 || !r.plan.retriesOnly {
 		r.timeline.count(load, now)
 	}
+	if hint := r.askQuota(now); hint > 0 {
+		c.err, c.stalled = retry.After(errRateLimited{}, hint), false
+		return 0
+	}
 	return r.proceed(now, c)
+}
+
+// askQuota returns zero if a request is accepted, and otherwise the hint of its refusal.
+func (r *run) askQuota(now time.Duration) (hint time.Duration) {
+	q := &r.plan.quota
+	if q.Rate == 0 {
+		return 0
+	}
+	wait := q.Admit(now, 1)
+	if wait > 0 {
+		r.refused++
+	}
+	r.quotaUsed = float64(r.attempts-r.refused) / (q.Burst + q.Rate*now.Seconds())
+	return quota.RetryAfter(wait)
 }
 
 func (r *run) proceed(now time.Duration, c *call) (takes time.Duration) {
@@ -276,6 +271,12 @@ func (r *run) proceed(now time.Duration, c *call) (takes time.Duration) {
 		takes, c.err = c.deadline-now, context.DeadlineExceeded
 	}
 	return takes
+}
+
+// giveUp ends a call that has failed, after the time for which an adaptive budget holds it.
+func (r *run) giveUp(now time.Duration, c *call, hold time.Duration) {
+	r.recovery.callEnded(now, c.hurt)
+	r.end(now+min(hold, maxTime), c)
 }
 
 func (r *run) end(now time.Duration, c *call) {

@@ -1,6 +1,7 @@
 package retrysim
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -23,9 +24,26 @@ func timeoutKey(d time.Duration) string {
 	return " timeout=" + d.String()
 }
 
-// searchSpace returns the policies to try for a filled Outage. Each text names every key
-// in which the zero Policy and Recommended differ, so it means the same over either.
-func searchSpace(s Outage) []string {
+// searchSpace returns the policies to try for a filled Outage, in the order in which to
+// try them. Each text names every key in which the zero Policy and Recommended differ, so
+// it means the same over either.
+func searchSpace(s Outage, random *rand.Rand) []string {
+	timeouts := timeoutKeys(s)
+	texts := product([]string{"attempts=2", "attempts=3", "attempts=4", "attempts=6"},
+		[]string{" base=20ms", " base=100ms", " base=1s", " base=5s"},
+		[]string{" jitter=full", " jitter=20%"},
+		[]string{" budget=adaptive", " budget=10%", " budget=none"},
+		timeouts)
+	texts = append(texts, product([]string{noRetries}, timeouts)...)
+	random.Shuffle(len(texts), func(i, j int) { texts[i], texts[j] = texts[j], texts[i] })
+	if s.RateLimit == 0 {
+		return texts
+	}
+	paced := product([]string{"attempts=20", "attempts=4"}, []string{" base=100ms jitter=full budget=adaptive pace=adaptive"}, timeouts)
+	return append(paced, texts...)
+}
+
+func timeoutKeys(s Outage) []string {
 	// A timeout either cuts off the slowest requests, or outwaits a queue too.
 	slow := max(s.sizing().latency().median, s.LatencyP99)
 	timeouts := []string{timeoutKey(s.Timeout)}
@@ -37,12 +55,7 @@ func searchSpace(s Outage) []string {
 	if s.Timeout > 0 {
 		timeouts = append(timeouts, timeoutKey(noTimeout))
 	}
-	retrying := product([]string{"attempts=2", "attempts=3", "attempts=4", "attempts=6"},
-		[]string{" base=20ms", " base=100ms", " base=1s", " base=5s"},
-		[]string{" jitter=full", " jitter=20%"},
-		[]string{" budget=adaptive", " budget=10%", " budget=none"},
-		timeouts)
-	return append(retrying, product([]string{noRetries}, timeouts)...)
+	return timeouts
 }
 
 // roundUp returns d with two digits at most.

@@ -6,6 +6,9 @@ import "time"
 const (
 	load = iota
 	successes
+	turns // that a pacer gave out
+	paces // the sum of the pace at each of those
+	kinds
 )
 
 const maxBuckets = 512
@@ -16,7 +19,7 @@ type timeline struct {
 	step    time.Duration
 	used    int
 	latest  int // the bucket of the latest event
-	buckets [maxBuckets][2]int64
+	buckets [maxBuckets][kinds]float64
 }
 
 func (t *timeline) count(kind int, at time.Duration) {
@@ -31,12 +34,38 @@ func (t *timeline) count(kind int, at time.Duration) {
 	t.used = max(t.used, t.latest+1)
 }
 
+func (t *timeline) notePace(at time.Duration, rate float64) {
+	t.count(turns, at)
+	t.buckets[t.latest][paces] += rate
+}
+
+// pace returns the mean pace at the turns of each step, or nil if there were none. A step
+// that falls between two attempts keeps the pace before it.
+func (t *timeline) pace() []float64 {
+	var rates []float64
+	previous := 0 // the latest step with an attempt
+	for i, bucket := range t.buckets[:t.used] {
+		if rates == nil && bucket[turns] > 0 {
+			rates = make([]float64, t.used)
+		}
+		if rates == nil || bucket[load] == 0 {
+			continue
+		}
+		for between := previous + 1; between < i; between++ {
+			rates[between] = rates[previous]
+		}
+		rates[i], previous = bucket[paces]/max(bucket[turns], 1), i
+	}
+	return rates
+}
+
 func (t *timeline) coarsen() {
 	old := t.buckets
 	*t = timeline{step: 2 * t.step, used: (t.used + 1) / 2}
 	for i, bucket := range old {
-		t.buckets[i/2][load] += bucket[load]
-		t.buckets[i/2][successes] += bucket[successes]
+		for kind, sum := range bucket {
+			t.buckets[i/2][kind] += sum
+		}
 	}
 }
 
@@ -44,7 +73,7 @@ func (t *timeline) coarsen() {
 func (t *timeline) rates(kind, runs int) []float64 {
 	rates := make([]float64, t.used)
 	for i := range rates {
-		rates[i] = float64(t.buckets[i][kind]) / float64(runs) / t.step.Seconds()
+		rates[i] = t.buckets[i][kind] / float64(runs) / t.step.Seconds()
 	}
 	return rates
 }

@@ -30,8 +30,8 @@ type Tuning struct {
 	Verdict string
 }
 
-// Tune searches attempts, delays, jitter, timeouts and budgets for the policies that
-// serve s best. It returns the best three, and also no retries and the recommended
+// Tune searches attempts, delays, jitter, timeouts and budgets, and under a RateLimit
+// pacers, for the policies that serve s best. It returns the best three, and also no retries and the recommended
 // policy, best first. Each Name is the whole policy, as text to apply to
 // [retry.Recommended]. Tune adds no timeout of its own: if s.Timeout is set, the two
 // baselines have it in their text.
@@ -67,9 +67,8 @@ func tune(ctx context.Context, s Outage, o Options, calls effort) ([]Result, err
 	scoutRuns, judgeRuns := min(max(calls.scout/p.calls, 1), 40), min(max(calls.judge/p.calls, 1), 200)
 	seeds := rand.New(rand.NewPCG(o.Seed, 0))
 
-	texts := searchSpace(s)
-	seeds.Shuffle(len(texts), func(i, j int) { texts[i], texts[j] = texts[j], texts[i] })
-	const fewest = 12
+	texts := searchSpace(s, seeds)
+	const fewest = 16
 	texts = texts[:min(max(calls.search/(p.calls*scoutRuns), fewest), len(texts))]
 	scouted, err := enter(ctx, []plan{p}, texts, Options{Runs: scoutRuns, Seed: seeds.Uint64(), Progress: o.span(0, 0.5)})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -110,6 +111,13 @@ func TestAPolicyThatCollapsesInAWorseOutageIsNotPicked(t *testing.T) {
 	}
 }
 
+func TestTuneChoosesAPacerForAQuota(t *testing.T) {
+	limited := Outage{Rate: 20, Duration: time.Minute, StallFor: 1, RateLimit: 10}
+	if best := search(t, limited)[0]; policyOf(best.Name).Pacer == nil || best.SuccessRate < 0.995 {
+		t.Errorf("the best is %q, with %v", best.Name, best.SuccessRate)
+	}
+}
+
 func TestTuneSaysWhenNothingSurvives(t *testing.T) {
 	full := small
 	full.Rate = 48 // of 50
@@ -135,7 +143,7 @@ func TestTuneReportsProgressAndStopsWhenCancelled(t *testing.T) {
 }
 
 func TestTuneTriesOnlyTextThatMeansTheSameOverRecommended(t *testing.T) {
-	for _, text := range searchSpace(Outage{Latency: 1, Deadline: 1}.filled()) {
+	for _, text := range searchSpace(Outage{Latency: 1, Deadline: 1, RateLimit: 1}.filled(), rand.New(rand.NewPCG(0, 0))) {
 		p, err := retry.ParsePolicy(text, retry.Recommended())
 		keys, _, _ := strings.Cut(p.String(), " #")
 		if err != nil || p.MaxAttempts > 1 && keys != policyOf(text).String() {

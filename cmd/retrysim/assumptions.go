@@ -43,12 +43,16 @@ func (c *command) flagsOf(r retrysim.Result) string {
 func modelOf(s retrysim.Scenario) string {
 	switch s := s.(type) {
 	case retrysim.Outage:
-		return fmt.Sprintf("Calls arrive at random and use %.0f%% of the capacity. The server has one FIFO queue, refuses at once "+
+		text := fmt.Sprintf("Calls arrive at random and use %.0f%% of the capacity. The server has one FIFO queue, refuses at once "+
 			"when that is full, and still works on requests whose caller has gone.", percentUsed(s))
+		if s.RateLimit > 0 {
+			text += fmt.Sprintf(" The quota is a token bucket of %.4g, and a request over it gets a 429 with a hint in whole seconds.", max(s.RateLimit, 1))
+		}
+		return text
 	case retrysim.Flaky:
 		return "Calls arrive at random and share one budget. Attempts fail independently, and the server is never too busy."
 	case retrysim.Overload:
-		return "Calls arrive at random and share one budget. The server has one FIFO queue, and sheds with a hint when that is full."
+		return "Calls arrive at random and share one budget. The server has one FIFO queue, and sheds with a 429 and a hint when that is full."
 	case retrysim.Chain:
 		return "Each service has its own budget and is never too busy. Attempts are counted at the bottom."
 	case retrysim.Herd:
@@ -71,13 +75,25 @@ func policyIn(r retrysim.Result) (p retry.Policy, lent bool) {
 
 // assumptions returns paragraphs that state all that the figures depend on.
 func (c *command) assumptions(results []retrysim.Result) []string {
-	return []string{"Assumed: " + c.flagsOf(results[0]), modelOf(results[0].Assumed), keysLeftOut(results[0].Assumed)}
+	paragraphs := []string{"Assumed: " + c.flagsOf(results[0]), modelOf(results[0].Assumed), keysLeftOut(results[0].Assumed)}
+	if slices.ContainsFunc(results, func(r retrysim.Result) bool { return stockWord.MatchString(r.Name) }) {
+		paragraphs = append(paragraphs, aboutRateLimited)
+	}
+	return paragraphs
+}
+
+const aboutRateLimited = "ratelimited is retry.RateLimited(): attempts=20 base=100ms jitter=full budget=adaptive pace=adaptive # MaxRetryAfter 2m"
+
+// quotaOf returns the rate limit under which a result was run, or zero.
+func quotaOf(r retrysim.Result) float64 {
+	s, _ := r.Assumed.(retrysim.Outage)
+	return s.RateLimit
 }
 
 // keysLeftOut says what a policy gets for the keys that it does not name.
 func keysLeftOut(s retrysim.Scenario) string {
 	p, _ := policyIn(retrysim.Result{Assumed: s})
-	return fmt.Sprintf("Keys that a policy leaves out: %v burst=100", p)
+	return fmt.Sprintf("Keys that a policy leaves out: %v burst=100 pace=none", p)
 }
 
 // notes points out settings that are likely to be mistakes.
@@ -89,10 +105,16 @@ func notes(results []retrysim.Result) (notes []string) {
 	if percentUsed(s) > 100 {
 		notes = append(notes, fmt.Sprintf("the rate is %.0f%% of the capacity, so the server falls behind under any policy; see -rate", percentUsed(s)))
 	}
+	if s.RateLimit > 0 && s.Rate > s.RateLimit {
+		notes = append(notes, fmt.Sprintf("the rate is %.0f%% of the quota, so under any policy calls fail or wait ever longer; see -rate and -deadline", math.Ceil(100*s.Rate/s.RateLimit)))
+	}
 	lent := slices.ContainsFunc(results, func(r retrysim.Result) bool { _, lent := policyIn(r); return lent })
-	work := s.Utilization() / s.Rate * float64(s.Workers) // in seconds, on average
-	if lent && max(work, s.LatencyP99.Seconds()) >= s.Timeout.Seconds() {
-		notes = append(notes, fmt.Sprintf("attempts time out after %v, which is less than requests take on an idle server; see -timeout", s.Timeout))
+	work := max(s.Latency, s.LatencyP99).Seconds()
+	if s.Capacity > 0 {
+		work = float64(s.Workers) / s.Capacity
+	}
+	if lent && work >= s.Timeout.Seconds() {
+		notes = append(notes, fmt.Sprintf("attempts time out after %v, which requests can take even on an idle server; see -timeout", s.Timeout))
 	}
 	return notes
 }

@@ -9,6 +9,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/robustretry/retry"
 )
 
 // A result is the fields of the JSON that these tests read.
@@ -18,6 +21,9 @@ type result struct {
 	EffectivePolicy            string  `json:"effective_policy"`
 	SuccessRate                float64 `json:"success_rate"`
 	P99                        float64 `json:"p99_ms"`
+	Refused                    float64
+	QuotaUsed                  float64   `json:"quota_used"`
+	Pace                       []float64 `json:"pace_per_s"`
 	Assumptions                map[string]string
 }
 
@@ -116,4 +122,29 @@ func TestEachRowOfTuneCanBePastedIntoOutage(t *testing.T) {
 		t.Errorf("the best is %+v", rs[0])
 	}
 	mentions(t, output(t, append([]string{"tune"}, service...)...), "Nothing beats Recommended by more than the noise. Keep it.", "-timeout none")
+}
+
+func TestAServiceWithAQuota(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "chart.svg")
+	args := []string{"outage", "-rate=20", "-rate-limit=600/min", "-stall-for=0", "-runs=1", "-svg", file}
+	mentions(t, output(t, args...), "QUOTA USED  REFUSED", "\nratelimited  ", "-rate-limit 10 ", "token bucket", aboutRateLimited)
+	chart, _ := os.ReadFile(file)
+	if mentions(t, string(chart), ">quota<", ">pace<", "of the quota used"); strings.Count(string(chart), `class="pace"`) != 1 {
+		t.Errorf("want the pace in one panel of:\n%s", chart)
+	}
+
+	rs := results(t, append(args, "recommended", "RateLimited timeout=none")...)
+	plain, paced := rs[0], rs[1]
+	if plain.Refused < 0.4 || plain.Pace != nil || paced.Refused > 0.05 || paced.QuotaUsed < 0.85 || paced.SuccessRate != 1 || paced.Pace == nil {
+		t.Errorf("got %+v", rs)
+	}
+	paced.repeat(t, "outage")
+	mentions(t, paced.EffectivePolicy, retry.RateLimited().String())
+}
+
+func TestTheWordsOnRateLimitedAreTrue(t *testing.T) {
+	_, text, _ := strings.Cut(aboutRateLimited, ":")
+	p, _ := retry.ParsePolicy(text, retry.Recommended())
+	p.MaxRetryAfter = 2 * time.Minute
+	mentions(t, p.String(), retry.RateLimited().String())
 }

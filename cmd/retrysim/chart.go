@@ -36,6 +36,8 @@ type chart struct {
 	Height, PlotWidth, PlotHeight int
 	Times, Rates                  []tick
 	Panels                        []panel
+	Quota                         string // the height of its line, or "" if there is none
+	Paced                         bool
 	Notes                         []line
 }
 
@@ -50,19 +52,23 @@ type line struct {
 }
 
 type panel struct {
-	Top             int
-	Policy, Summary string
-	Title           []line
-	Load, Successes string // the points of polylines
+	Top                   int
+	Policy, Summary       string
+	Title                 []line
+	Load, Successes, Pace string // the points of polylines
 }
 
 func (c *command) writeChart(w io.Writer, results []retrysim.Result) error {
-	peak := peakOf(results, func(r retrysim.Result) []float64 { return slices.Concat(r.Load, r.Successes) })
+	quota := quotaOf(results[0])
+	peak := max(quota, peakOf(results, func(r retrysim.Result) []float64 { return slices.Concat(r.Load, r.Successes, r.Pace) }))
 	times, end := axis(span(results[0]).Seconds(), 10, plotWidth)
 	rates, top := axis(peak, 4, plotHeight)
 	picture := chart{
 		Scenario: c.name, Height: headHeight - 30,
 		PlotWidth: plotWidth, PlotHeight: plotHeight, Times: times, Rates: rates,
+	}
+	if quota > 0 {
+		picture.Quota = fmt.Sprintf("%.1f", quota/top*plotHeight)
 	}
 	for _, r := range results {
 		// Each value is a mean over its step, so it is drawn as a stair.
@@ -78,7 +84,7 @@ func (c *command) writeChart(w io.Writer, results []retrysim.Result) error {
 		p := panel{
 			Policy:  labelOf(r),
 			Summary: fmt.Sprintf("%.0f%% succeed, %.2f attempts per call", 100*r.SuccessRate, r.AttemptsPerCall),
-			Load:    stairs(r.Load), Successes: stairs(r.Successes),
+			Load:    stairs(r.Load), Successes: stairs(r.Successes), Pace: stairs(r.Pace),
 		}
 		lines := wrap(p.Policy, lineRunes)
 		for i, text := range lines {
@@ -89,6 +95,8 @@ func (c *command) writeChart(w io.Writer, results []retrysim.Result) error {
 		if name, value := outcome(c.name, r); name != "finish" {
 			p.Summary += ", " + name + ": " + value
 		}
+		p.Summary += quotaSummary(r)
+		picture.Paced = picture.Paced || r.Pace != nil
 		picture.Panels = append(picture.Panels, p)
 	}
 	for _, paragraph := range c.footnotes(results) {

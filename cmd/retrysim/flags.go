@@ -60,6 +60,14 @@ func newCommand(name string, set *flag.FlagSet) (*command, error) {
 	return c, nil
 }
 
+// typicalPolicies returns the policies to compare when none is given.
+func (c *command) typicalPolicies() []string {
+	if s, ok := c.scenario.(*retrysim.Outage); ok && s.RateLimit > 0 {
+		return []string{"attempts=1", recommended, "ratelimited"}
+	}
+	return c.policies
+}
+
 func each(common string, endings ...string) (policies []string) {
 	for _, ending := range endings {
 		policies = append(policies, common+" "+ending)

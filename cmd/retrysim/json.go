@@ -24,9 +24,12 @@ type record struct {
 	Successes       []float64 `json:"successes_per_s"`
 
 	// Only some commands have these.
-	UsefulWork *float64 `json:"useful_work,omitempty"`
-	Scenario   string   `json:"scenario,omitempty"`
-	Verdict    *string  `json:"verdict,omitempty"`
+	UsefulWork *float64  `json:"useful_work,omitempty"`
+	QuotaUsed  *float64  `json:"quota_used,omitempty"`
+	Refused    *float64  `json:"refused,omitempty"`
+	Pace       []float64 `json:"pace_per_s,omitempty"`
+	Scenario   string    `json:"scenario,omitempty"`
+	Verdict    *string   `json:"verdict,omitempty"`
 	*tuningRecord
 
 	EffectivePolicy string            `json:"effective_policy"`
@@ -49,11 +52,14 @@ func (c *command) recordOf(r retrysim.Result, scenario string) record {
 	policy, _ := policyIn(r)
 	rec := record{
 		Policy: r.Name, Runs: r.Runs, SuccessRate: r.SuccessRate, AttemptsPerCall: r.AttemptsPerCall,
-		P50: ms(r.P50), P99: ms(r.P99), Finish: ms(r.Finish), Step: ms(r.Step), Load: r.Load, Successes: r.Successes,
+		P50: ms(r.P50), P99: ms(r.P99), Finish: ms(r.Finish), Step: ms(r.Step), Load: r.Load, Successes: r.Successes, Pace: r.Pace,
 		EffectivePolicy: policy.String(), Assumptions: map[string]string{}, Model: modelOf(r.Assumed),
 	}
 	for _, s := range c.settingsOf(r) {
 		rec.Assumptions[s.name] = s.value
+	}
+	if quotaOf(r) > 0 {
+		rec.QuotaUsed, rec.Refused = &r.QuotaUsed, &r.Refused
 	}
 	if t := r.Tuning; t != nil {
 		rec.Verdict = &t.Verdict

@@ -8,9 +8,9 @@
 //	retrysim schedule [-json] POLICY...
 //
 // The scenarios are outage, flaky, overload, chain, herd and contention. Each policy
-// is one argument: the text of [retry.ParsePolicy], which may follow the word "recommended". Run
-// "retrysim COMMAND -h" for the flags. The exit status is 2 for bad input or a run
-// that is too large, and 130 after an interrupt.
+// is one argument: the text of [retry.ParsePolicy], which may follow the word "recommended"
+// or "ratelimited". Run "retrysim COMMAND -h" for the flags. The exit status is 2 for bad
+// input or a run that is too large, and 130 after an interrupt.
 package main
 
 import (
@@ -41,8 +41,8 @@ const usage = `usage: retrysim COMMAND [flags] POLICY...
   contention  clients race to update one row: how much work is wasted?
   schedule    no simulation: each retry's shortest and longest wait
 
-Each policy is one argument, such as 'attempts=4 base=100ms budget=adaptive', recommended
-or 'recommended timeout=3s'. With no policy given, it compares a few typical ones.
+Each policy is one argument, such as 'attempts=4 base=100ms budget=adaptive', recommended,
+ratelimited or 'recommended timeout=3s'. With none given, it compares a few typical ones.
 "retrysim COMMAND -h" lists the flags.`
 
 func main() {
@@ -95,7 +95,7 @@ func run(ctx context.Context, args []string, out, stderr io.Writer) error {
 		return fmt.Errorf("tune takes no policy, but got %.200q; outage compares policies of your own", texts[0])
 	}
 	if len(texts) == 0 {
-		texts = cmd.policies
+		texts = cmd.typicalPolicies()
 	}
 	candidates, err := parsePolicies(texts)
 	if err != nil {

@@ -13,19 +13,7 @@ import (
 const recommended = "attempts=4 base=100ms jitter=full budget=adaptive"
 
 // stockWord matches the name of a stock policy at the start of an argument.
-var stockWord = regexp.MustCompile(`(?i)^\s*(recommended)(?:[\s,;]+|$)`)
-
-// spellOut replaces the name of a stock policy with its text, which the rest of the
-// argument overrides. It also returns the policy to which the text applies.
-func spellOut(argument string) (text string, base retry.Policy, err error) {
-	word := stockWord.FindString(argument)
-	if word == "" {
-		return argument, base, nil
-	}
-	settings := retry.Settings{recommended}
-	err = settings.Set(strings.TrimPrefix(argument, word))
-	return settings.String(), base, err
-}
+var stockWord = regexp.MustCompile(`(?i)^\s*(?:(recommended)|rate[-_]?limited)(?:[\s,;]+|$)`)
 
 func parsePolicies(arguments []string) (candidates []retrysim.Candidate, err error) {
 	for _, argument := range arguments {
@@ -38,22 +26,31 @@ func parsePolicies(arguments []string) (candidates []retrysim.Candidate, err err
 	return candidates, nil
 }
 
+// parsePolicy reads policy text, which may follow the name of the stock policy that it overrides.
 func parsePolicy(argument string) (c retrysim.Candidate, err error) {
-	text, base, err := spellOut(argument)
-	if err != nil {
-		return c, err
+	c.Name = argument
+	text, base := argument, func() retry.Policy { return retry.Policy{} }
+	switch word := stockWord.FindStringSubmatch(argument); {
+	case word == nil:
+	case word[1] == "": // RateLimited keeps its name, because text cannot express all of it
+		text, base = strings.TrimPrefix(argument, word[0]), retry.RateLimited
+	default:
+		settings := retry.Settings{recommended}
+		if err := settings.Set(strings.TrimPrefix(argument, word[0])); err != nil {
+			return c, err
+		}
+		c.Name, text = settings.String(), settings.String()
 	}
-	p, err := retry.ParsePolicy(text, base)
-	if err != nil {
-		return c, err
-	}
-	// Only text that says timeout=none takes a timeout away.
-	timed, _ := retry.ParsePolicy(text, retry.Policy{AttemptTimeout: 1})
-	return retrysim.Candidate{Name: text, NoTimeout: timed.AttemptTimeout == 0, Policy: func() retry.Policy {
+	p, err := retry.ParsePolicy(text, base())
+	c.Policy = func() retry.Policy {
 		if p.Budget == nil {
 			return p
 		}
-		fresh, _ := retry.ParsePolicy(text, base) // for a new bucket
+		fresh, _ := retry.ParsePolicy(text, base()) // for a new bucket
 		return fresh
-	}}, nil
+	}
+	// Only text that says timeout=none takes a timeout away.
+	timed, _ := retry.ParsePolicy(text, retry.Policy{AttemptTimeout: 1})
+	c.NoTimeout = timed.AttemptTimeout == 0
+	return c, err
 }

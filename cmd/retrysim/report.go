@@ -33,12 +33,18 @@ func (c *command) writeTable(w io.Writer, results []retrysim.Result) error {
 	if c.name == "tune" {
 		rest = "LONGER STALL\tHIGHER LOAD\tVERDICT"
 	}
+	if quotaOf(results[0]) > 0 {
+		rest = "QUOTA USED\tREFUSED\t" + rest
+	}
 	fmt.Fprintf(table, "POLICY\tSUCCESS\tATTEMPTS/CALL\tP50\tP99\t%s\t%s\n", strings.ToUpper(name), rest)
 	for _, r := range results {
 		_, value := outcome(c.name, r)
 		rest = sparkline(r.Load, peak)
 		if t := r.Tuning; t != nil {
 			rest = fmt.Sprintf("%.2f%%\t%.2f%%\t%s", 100*t.LongerStall, 100*t.HigherLoad, cmp.Or(t.Verdict, "-"))
+		}
+		if quotaOf(r) > 0 {
+			rest = fmt.Sprintf("%.1f%%\t%.1f%%\t%s", 100*r.QuotaUsed, 100*r.Refused, rest)
 		}
 		fmt.Fprintf(table, "%s\t%.2f%%\t%.2f\t%s\t%s\t%s\t%s\n",
 			labelOf(r), 100*r.SuccessRate, r.AttemptsPerCall, brief(r.P50), brief(r.P99), value, rest)
@@ -91,6 +97,14 @@ func advice(results []retrysim.Result) []string {
 		"A slow answer is a success unless it misses -deadline."}
 }
 
+// quotaSummary returns a clause to add to a result's other figures, or "" if it had no quota.
+func quotaSummary(r retrysim.Result) string {
+	if quotaOf(r) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %.0f%% of the quota used, %.0f%% of requests refused", 100*r.QuotaUsed, 100*r.Refused)
+}
+
 // labelOf also points out the two policies beside which tune shows its choices.
 func labelOf(r retrysim.Result) string {
 	if r.Tuning != nil && r.Tuning.Baseline != "" {
@@ -108,7 +122,7 @@ func (c *command) writeGrades(w io.Writer, grades []retrysim.Grade) error {
 		figures := "-\t-\t-\t-"
 		if g.Runs > 0 {
 			name, value := outcome(g.Scenario, g.Result)
-			figures = fmt.Sprintf("%.2f%%\t%.2f\t%s\t%s %s", 100*g.SuccessRate, g.AttemptsPerCall, brief(g.P99), name, value)
+			figures = fmt.Sprintf("%.2f%%\t%.2f\t%s\t%s %s", 100*g.SuccessRate, g.AttemptsPerCall, brief(g.P99), name, value) + quotaSummary(g.Result)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", label(g.Name), g.Scenario, figures, cmp.Or(g.Verdict, "-"))
 		if !slices.Contains(scenarios, g.Scenario) {
@@ -122,7 +136,11 @@ func (c *command) writeGrades(w io.Writer, grades []retrysim.Grade) error {
 	for _, name := range scenarios {
 		paragraphs = append(paragraphs, "retrysim "+name+" "+c.flagsOf(assumed[name]))
 	}
-	writeParagraphs(table, append(paragraphs, keysLeftOut(nil), "In the outage, -timeout applies to a policy that leaves out timeout."))
+	paragraphs = append(paragraphs, keysLeftOut(nil), "In the outage, -timeout applies to a policy that leaves out timeout.")
+	if slices.ContainsFunc(grades, func(g retrysim.Grade) bool { return stockWord.MatchString(g.Name) }) {
+		paragraphs = append(paragraphs, aboutRateLimited)
+	}
+	writeParagraphs(table, paragraphs)
 	return table.Flush()
 }
 

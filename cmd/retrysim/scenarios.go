@@ -55,7 +55,14 @@ func (f *flags) outage(s *retrysim.Outage) {
 	f.limit(&s.Timeout, "timeout", "`time` that an attempt may take if the policy does not say, or none (default 1s; none for tune, and for score on your own service)", -1)
 	f.deadline(&s.Deadline)
 	f.chance(&s.FailureRate, "failure-rate", "`chance` that a request fails, from 0 to 1 or as a percentage (default 0)", 0)
-	f.count(&s.Clients, "clients", "`processes` that share the calls, each with its own budget (default 1)")
+	f.add("rate-limit", "the server's quota, in `requests` a second, or such as 600/min (default none)",
+		orNone(&s.RateLimit, 0, setter(&s.RateLimit, parseRate, 0)), func() string {
+			if s.RateLimit == 0 {
+				return "none"
+			}
+			return showNumber(s.RateLimit)
+		})
+	f.count(&s.Clients, "clients", "`processes` that share the calls, each with its own budget and pacer (default 1)")
 }
 
 func (f *flags) flaky(s *retrysim.Flaky) {
