@@ -16,7 +16,9 @@ import (
 )
 
 func TestAnthropic(t *testing.T) {
-	body := func(word string) string { return `{"type": "error", "error": {"type": "` + word + `", "message": "no"}}` }
+	body := func(word string) string {
+		return `{"type": "error", "error": {"type": "` + word + `", "message": "no"}}`
+	}
 	inStream := func(word string) http.HandlerFunc {
 		return stage.Reply(200, "event: error\ndata: "+body(word)+"\n\n", "Content-Type", "text/event-stream")
 	}
