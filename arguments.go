@@ -26,16 +26,16 @@ func loopWith[A, T any](c *Call, g *guard[A], way *route, f func(context.Context
 			if err != nil {
 				break
 			}
-			a, cause := g.argument(c.retried)
+			a, cause := g.argument(c.retried())
 			if cause != nil { // something happened to it during the wait
 				return v, c.Refuse(c.err, Refusal{Detail: cause.Error()})
 			}
 			v, err = f(ctx, a)
 		}
-		if err == nil && c.retried {
+		if err == nil && c.retried() {
 			err = unsettled(g.marked.Settle())
 		}
-		if err == nil && !c.dataOnly && (c.timed != nil || c.retried) && outlives(v) {
+		if err == nil && !c.KeepsNothing && (c.timed != nil || c.retried()) && outlives(v) {
 			inUse = true
 			c.keep()
 		}

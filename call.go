@@ -47,10 +47,12 @@ type Call struct {
 	// one. AttemptTimeout still ends it. Set Streams before the first attempt.
 	Streams bool
 
+	// KeepsNothing says that no result will be kept. An AttemptTimeout then costs less, and
+	// [Call.Keep] does nothing. Set it before the first attempt.
+	KeepsNothing bool
+
 	state      callState
-	dataOnly   bool // no result will be kept
 	kept       bool // the latest attempt's context belongs to the adapter now
-	retried    bool // there has been a retry, whatever the count says
 	noDeadline bool // the caller's context has been asked, and has none
 	earning    earning
 	remote     bool // the signals across services apply to the latest failure
@@ -240,9 +242,12 @@ func (c *Call) advance() context.Context {
 		now := clock()
 		c.startedAt, next.resetAt = now-c.began, now+min(c.p.ResetAfter, forever/2)
 	}
-	c.attempt, c.retried = min(c.attempt, Unlimited-1)+1, true
+	c.attempt = min(c.attempt, Unlimited-1) + 1
 	return next
 }
+
+// retried reports whether there has been a retry, whatever the count says.
+func (c *Call) retried() bool { return c.contexts != nil }
 
 // increment stops at the largest value.
 func increment(n int32) int32 { return max(n, n+1) }
@@ -250,7 +255,7 @@ func increment(n int32) int32 { return max(n, n+1) }
 // gotSomewhere tells the attempt under way that it has made progress, so that its further
 // requests no longer count as retries.
 func (c *Call) gotSomewhere() {
-	if c.contexts != nil {
+	if c.retried() {
 		c.contexts[c.usedContexts-1].progressed.Store(true)
 	}
 }
@@ -271,5 +276,5 @@ func (p *Policy) now() time.Duration {
 
 // expect prepares c for results of the given lifetime.
 func (c *Call) expect(results stream.Lifetime) {
-	c.dataOnly, c.Streams = results == stream.Data, results == stream.Live
+	c.KeepsNothing, c.Streams = results == stream.Data, results == stream.Live
 }

@@ -109,21 +109,14 @@ func (f *failure) read(err error) {
 		return
 	}
 	// Most failures are made of a few of the standard library's types. Those need none of
-	// the walk's guards, and this loop shows in the cost of every retry.
+	// the walk's guards, which would show in the cost of every retry.
 	var chain meaning.Chain
-	for range 16 {
-		inner, standard := chain.AddStandard(err)
-		if !standard {
-			break
-		}
-		if inner == nil {
-			chain.End()
-			f.Meaning = chain.Meaning
-			return
-		}
-		err = inner
+	if rest, _ := chain.AddStandard(err, 16); rest != nil {
+		f.readOn(rest, &chain)
+		return
 	}
-	f.readOn(err, &chain)
+	chain.End()
+	f.Meaning = chain.Meaning
 }
 
 func (f *failure) readOn(err error, chain *meaning.Chain) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/robustretry/retry/internal/funcname"
 	"github.com/robustretry/retry/internal/hook"
 	"github.com/robustretry/retry/internal/replay"
 	"github.com/robustretry/retry/internal/stream"
@@ -200,11 +201,8 @@ func runGuarded[A, T any](ctx context.Context, r *retrier, f func(context.Contex
 	return loopWith(&c, &g, nil, f, v, nil)
 }
 
-// do is Do for a function whose code is at entry.
-func do[T any](ctx context.Context, p *Policy, entry uintptr, f Func[T]) (v T, err error) {
-	if entry == 0 {
-		return v, errNilFunc
-	}
+// do is Do. own is the user's function, which gives the call its name.
+func do[T, F any](ctx context.Context, p *Policy, own F, f Func[T]) (v T, err error) {
 	if err := p.validate(); err != nil {
 		return v, err
 	}
@@ -212,10 +210,10 @@ func do[T any](ctx context.Context, p *Policy, entry uintptr, f Func[T]) (v T, e
 		return v, err
 	}
 	if hook.In(ctx) {
-		return doTested(ctx, p, entry, f)
+		return doTested(ctx, p, funcname.Entry(own), f)
 	}
-	shortcut, began := !p.needsCall(), time.Duration(0)
-	if shortcut {
+	var began time.Duration
+	if !p.needsCall() {
 		began = p.now()
 		v, err = f(ctx)
 		if err == nil {
@@ -223,12 +221,16 @@ func do[T any](ctx context.Context, p *Policy, entry uintptr, f Func[T]) (v T, e
 			return v, nil
 		}
 	}
+	return doCall(ctx, p, funcname.Entry(own), began, f, v, err)
+}
 
+// doCall is the rest of do. If the first attempt has been made, v and err are its outcome.
+func doCall[T any](ctx context.Context, p *Policy, entry uintptr, began time.Duration, f Func[T], v T, err error) (T, error) {
 	// A Call points to its policy, which would move p to the heap on every call.
 	r := retriers.Get().(*retrier)
 	defer func() { *r = retrier{}; retriers.Put(r) }()
 	r.Policy, r.entry = *p, entry
-	if shortcut {
+	if err != nil {
 		return retryAfter(ctx, r, began, f, v, err)
 	}
 	if p.AttemptTimeout > 0 {

@@ -27,7 +27,7 @@ func loop[T any](c *Call, f Func[T], v T, err error) (T, error) {
 			return v, err
 		}
 		v, err = f(ctx)
-		if err == nil && c.timed != nil && !c.dataOnly && outlives(v) {
+		if err == nil && c.timed != nil && !c.KeepsNothing && outlives(v) {
 			c.keep()
 		}
 	}

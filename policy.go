@@ -170,7 +170,17 @@ func Forever() Policy {
 // field, with the value given and what is accepted.
 func (p Policy) Validate() error { return p.validate() }
 
+// validate passes the usual policy in a few instructions, because Do and Begin ask on every call.
 func (p *Policy) validate() error {
+	signs := time.Duration(p.MaxAttempts) | p.MaxElapsed | p.AttemptTimeout | p.ResetAfter | p.BaseDelay | p.MaxDelay | p.MaxRetryAfter
+	usual := p.Multiplier == 0 && p.JitterFraction == 0 && p.Jitter.known() && p.Jitter != DecorrelatedJitter
+	if signs >= 0 && usual && (p.Budget == nil || p.Budget.burst != 0) {
+		return nil
+	}
+	return p.faults()
+}
+
+func (p *Policy) faults() error {
 	var bad faults
 	if p.MaxAttempts < 0 {
 		bad.add(badAttempts, p.MaxAttempts)
@@ -236,16 +246,8 @@ func (f *faults) add(format string, args ...any) { *f = append(*f, fmt.Sprintf(f
 
 func (f *faults) ifNegative(field string, d time.Duration) {
 	if d < 0 {
-		f.negative(field, d)
+		f.add("%s is %v, want 0 or more", field, d)
 	}
-}
-
-// negative is a function of its own so that ifNegative is small enough to be
-// inlined. That matters because Do validates its policy on every call.
-//
-//go:noinline
-func (f *faults) negative(field string, d time.Duration) {
-	f.add("%s is %v, want 0 or more", field, d)
 }
 
 func (f *faults) ifUnmade(b *Budget) {

@@ -14,7 +14,7 @@ import (
 // startTimeout returns the context of an attempt under the AttemptTimeout.
 func (c *Call) startTimeout(ctx context.Context) context.Context {
 	c.kept = false
-	if c.dataOnly {
+	if c.KeepsNothing {
 		c.timed, c.cancel = context.WithTimeout(ctx, c.p.AttemptTimeout)
 		return c.timed
 	}
@@ -67,7 +67,7 @@ func (c *Call) Release() {
 }
 
 func (c *Call) release() {
-	if c.dataOnly {
+	if c.KeepsNothing {
 		c.cancel()
 	} else if !c.kept {
 		c.keepable().Release()

@@ -21,8 +21,8 @@ func (w *walk) read(err error, path errtree.Path, chain *meaning.Chain) {
 			chain.Facts |= meaning.TooLarge
 			break
 		}
-		inner, standard := chain.AddStandard(err)
-		if !standard {
+		inner, taken := chain.AddStandard(err, 1)
+		if taken == 0 {
 			inner = w.readOther(err, path, chain)
 		}
 		err = inner

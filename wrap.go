@@ -3,7 +3,6 @@ package retry
 import (
 	"context"
 
-	"github.com/robustretry/retry/internal/funcname"
 	"github.com/robustretry/retry/internal/hook"
 )
 
@@ -104,13 +103,19 @@ func errOf(_ struct{}, err error) error { return err }
 
 // Do calls f with retries under p, as Wrap(f, p)(ctx) would (see [Wrap]). But if f
 // is nil or p is invalid, it returns that error instead of panicking.
-func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)) (T, error) {
-	return do(ctx, &p, funcname.Entry(f), f)
+func Do[T any](ctx context.Context, p Policy, f func(context.Context) (T, error)) (v T, _ error) {
+	if f == nil {
+		return v, errNilFunc
+	}
+	return do(ctx, &p, f, f)
 }
 
 // DoVoid is [Do] for a function that returns only an error.
 func DoVoid(ctx context.Context, p Policy, f func(context.Context) error) error {
-	return errOf(do(ctx, &p, funcname.Entry(f), func(ctx context.Context) (struct{}, error) { return struct{}{}, f(ctx) }))
+	if f == nil {
+		return errNilFunc
+	}
+	return errOf(do(ctx, &p, f, func(ctx context.Context) (struct{}, error) { return struct{}{}, f(ctx) }))
 }
 
 // Func is the type of function that [Wrap] and [Hedge] take and return.

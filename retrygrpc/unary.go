@@ -34,7 +34,7 @@ func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInte
 			return neverBegun(err)
 		}
 		defer call.Release()
-		call.Name = g.name()
+		call.Name, call.KeepsNothing = g.name(), true
 		for retried := false; ; retried = true {
 			timed, err := call.Attempt()
 			switch {

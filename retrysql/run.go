@@ -28,6 +28,7 @@ func (t transaction[X, T]) run(ctx context.Context, p *retry.Policy, src *source
 		return v, err
 	}
 	defer call.Release()
+	call.KeepsNothing = true
 	for {
 		ctx, err := call.Attempt()
 		if err != nil {

@@ -45,46 +45,54 @@ var (
 	deadlineType = reflect.TypeOf(context.DeadlineExceeded)
 )
 
-// AddStandard takes in err if it has one of the standard library's commonest types, and
-// then returns what it wraps. Those need no reflection and no guard against panics.
-func (c *Chain) AddStandard(err error) (inner error, ok bool) { //nolint:revive // the error is a value here, not a failure
-	switch e := err.(type) {
-	case syscall.Errno:
-		c.addConnection(neterr.ConnectionFailed(e), e.Timeout())
-	case *net.OpError:
-		if e != nil {
-			inner = e.Err
-			c.addOperation(e)
-		}
-	case *os.SyscallError:
-		if e != nil {
-			inner = e.Err
-		}
-	case *os.PathError:
-		if !neterr.LocalPipeBroke(e) { // whose errno would read as a lost connection
-			return nil, false
-		}
-	case *url.Error:
-		if e != nil {
-			inner, c.viaHTTP = e.Err, true
-			if c.guessed { // no server gave the code, so the cause decides
-				c.said = Unknown
+// AddStandard takes in err and what it wraps, up to limit errors, for as long as they have
+// the standard library's commonest types. Those need no reflection and no guard against
+// panics. It returns the first error that it has not taken in, and how many it has.
+func (c *Chain) AddStandard(err error, limit int) (rest error, taken int) { //nolint:revive // the error is a value here, not a failure
+	for ; err != nil && taken < limit; taken++ {
+		var inner error
+		switch e := err.(type) {
+		case syscall.Errno:
+			c.addConnection(neterr.ConnectionFailed(e), e.Timeout())
+		case *net.OpError:
+			if e != nil {
+				inner = e.Err
+				c.addOperation(e)
+			}
+		case *os.SyscallError:
+			if e != nil {
+				inner = e.Err
+			}
+		case *os.PathError:
+			if !neterr.LocalPipeBroke(e) { // whose errno would read as a lost connection
+				return err, taken
+			}
+		case *url.Error:
+			if e != nil {
+				inner, c.viaHTTP = e.Err, true
+				if c.guessed { // no server gave the code, so the cause decides
+					c.said = Unknown
+				}
+			}
+		default:
+			switch reflect.TypeOf(err) {
+			case errorfType:
+				err = errors.Unwrap(err)
+				continue
+			case textType:
+				c.addText(err)
+			case deadlineType:
+				c.addConnection(false, true)
+			default:
+				return err, taken
 			}
 		}
-	default:
-		switch reflect.TypeOf(err) {
-		case errorfType:
-			return errors.Unwrap(err), true
-		case textType:
-			c.addText(err)
-		case deadlineType:
-			c.addConnection(false, true)
-		default:
-			return nil, false
+		if c.naming == unnamed {
+			c.Namer, c.naming = err, byType
 		}
+		err = inner
 	}
-	c.name(err, byType, 0)
-	return inner, true
+	return err, taken
 }
 
 func (c *Chain) addConnection(failed, overloaded bool) {
