@@ -6,6 +6,7 @@ import (
 	"iter"
 	"log/slog"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/robustretry/retry/internal/health"
@@ -101,7 +102,11 @@ func (c *Call) skipped() time.Duration {
 //go:noinline
 func point[A, T any](name string, f func(context.Context, A) (T, error)) func(context.Context, A) (T, error) {
 	return func(ctx context.Context, a A) (zero T, _ error) {
-		if fault := hook.Visit(ctx, hook.Function, name); fault != nil {
+		kind := hook.Function
+		if slices.ContainsFunc(valuesOf(a), replay.HoldsStream) { // a late call would find it used up
+			kind = hook.Borrowed
+		}
+		if fault := hook.Visit(ctx, kind, name); fault != nil {
 			return zero, fault.Inject(ctx, func(ctx context.Context) { _, _ = f(ctx, a) })
 		}
 		return f(ctx, a)

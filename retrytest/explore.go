@@ -56,7 +56,7 @@ func Explore[S any](t *testing.T, scenario func(*testing.T, context.Context) (S,
 	}
 	if e.reorder && !slices.ContainsFunc(first.visits, mayBeLate) {
 		t.Fatal("retrytest: no request of this scenario can arrive late, so Reorder would show nothing. " +
-			"The function of a Do cannot be kept for later: use Remote in the fake that it calls.")
+			"The function of a Do, or one with a stream for an argument, cannot be called later: use Remote in the fake that it calls.")
 	}
 	plans = e.admit(plans)
 	if len(plans) == 0 {
@@ -256,7 +256,8 @@ func (e *explorer[S]) conclude() {
 		}
 	}
 	if e.ran == 0 {
-		e.t.Skip("retrytest: the flags -run and -skip leave no run with a fault")
+		e.t.Log("retrytest: the flags -run and -skip leave no run with a fault")
+		e.t.Cleanup(e.t.SkipNow) // not at once, since they may ask for a run of a later Explore
 	}
 	if e.ran < e.planned {
 		return // the faults that are retried may be among those left out

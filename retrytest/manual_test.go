@@ -57,7 +57,7 @@ func checkoutWithKey(ctx context.Context, bank *Bank, cents int) error {
 var Checkout = checkoutWithKey
 
 func TestCheckout(t *testing.T) {
-	retrytest.Explore(t, func(t *testing.T, ctx context.Context) (Ledger, error) {
+	retrytest.Explore(t, func(_ *testing.T, ctx context.Context) (Ledger, error) {
 		bank := NewBank() // each run has its own
 		err := Checkout(ctx, bank, 500)
 		return bank.Ledger, err

@@ -70,7 +70,8 @@ func Pairs() Option { return func(c *config) { c.pairs = true } }
 // Reorder adds the faults late1, late2 and so on. The caller sees a reset, and the request
 // arrives just before the first, second or a further one of the later calls returns, retries included.
 //
-// The function of a [retry.Do] cannot be kept for later. Only a [Remote] inside it can be late.
+// A late function gets its arguments as they are by then, and not a copy. The function of a
+// retry.Do, or one whose argument holds a stream, is never late, but a [Remote] inside it can be.
 func Reorder() Option { return func(c *config) { c.reorder = true } }
 
 // MaxRuns is how many runs with faults there may be, in place of 1,000. If more are needed,

@@ -141,3 +141,15 @@ func TestAnAdapterOfOnesOwnGetsFaults(t *testing.T) {
 		"publish@1=lost-reply": {2, true}, "publish@1=down": {0, false}, "publish@1=late1": {2, true},
 	})
 }
+
+// A late call would find the reader used up, where a real request has its bytes on the way.
+func TestACallWithAStreamIsNeverLate(t *testing.T) {
+	put := retry.WrapVoid1(func(context.Context, any) error { return nil }, policy("a"))
+	runs := runsOf(t, func(ctx context.Context) error {
+		if err := put(ctx, strings.NewReader("abc")); err != nil {
+			return err
+		}
+		return put(ctx, "abc")
+	}, retrytest.Reorder(), retrytest.Skip("refused|lost|down"))
+	equal(t, "runs", runs, []string{"a@2=late1"})
+}

@@ -159,7 +159,7 @@ func (c *call) arrive(kind hook.Kind, name string) (v *visit, fault *hook.Fault)
 			current = &attempt{number: 1}
 			r.attempts = append(r.attempts, current)
 		}
-		if kind == hook.Function { // the attempts of a Failover differ in their names
+		if (kind == hook.Function || kind == hook.Borrowed) && name != "" { // the attempts of a Failover differ in their names
 			current.name = name
 		}
 		v = &visit{kind: kind, name: pointName(kind, name, current.name), call: c}

@@ -55,5 +55,15 @@ func TestTheCommandReplaysOneRun(t *testing.T) {
 		equal(t, "runs under "+pattern, judged(subtest.Run(t, body, "-test.run="+t.Name()+"/"+pattern)), []string{"pkg.T.a@1=refused"})
 	}
 	equal(t, "-failfast blames the flags", strings.Contains(subtest.Run(t, body, "-test.failfast").Failed(pair).Output, "flags"), false)
-	subtest.Run(t, body, "-test.run="+t.Name()+"/typo").Says("leave no run with a fault")
+	subtest.Run(t, body, "-test.run="+t.Name()+"/typo").Says("leave no run with a fault", "--- SKIP")
+}
+
+func TestTheCommandReplaysARunOfASecondExploration(t *testing.T) {
+	subtest.Run(t, func(t *testing.T) {
+		runsOf(t, calls(1))
+		retrytest.Explore(t, func(_ *testing.T, ctx context.Context) (ran int, err error) {
+			err = retry.DoVoid(ctx, policy("b"), func(context.Context) error { ran++; return nil })
+			return ran, err
+		})
+	}, "-test.run="+t.Name()+"/^b@1=lost-reply$").Failed("b@1=lost-reply")
 }

@@ -46,7 +46,7 @@ type Kind uint8
 // The kinds of point.
 const (
 	Function Kind = iota // a decorated one
-	Borrowed             // the function of a Do, which cannot be kept beyond the call
+	Borrowed             // one that cannot be called later: that of a Do, or one whose argument holds a stream
 	Stream               // the opening of a reader or a sequence
 	Request              // of an adapter that uses Call.Fault
 	HTTP                 // named by its method, a space and its path
