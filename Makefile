@@ -23,7 +23,7 @@ SHELL       := bash
 # $(call each,MODULES,COMMAND) runs COMMAND in each of the modules.
 each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 
-.PHONY: help test test-next-go test-integration test-servers soak fuzz check-install check-api check-released lint vet bench bench-peers bench-clients bench-sim chart
+.PHONY: help test test-next-go test-integration test-servers soak fuzz check-install check-api check-released lint vet bench bench-peers bench-clients bench-pace bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -42,9 +42,10 @@ test-integration: ## Run the tests against other people's libraries, which take 
 test-servers: ## Run the tests that start nginx, PostgreSQL, PgBouncer, MariaDB, MySQL, Redis and NATS
 	cd integration && go test -race -timeout 30m -count 1 -tags servers -run 'Nginx|Server' ./...
 
-soak: ## Make 100,000 calls to a faulty loopback server, and check the simulator on real sockets
+soak: ## Make 100,000 calls to a faulty loopback server, and check the simulator and the pacer on real sockets
 	go test -race -count 1 -timeout 10m -v -run TestSoak ./retryhttp -soak.calls 100000 -soak.seed $(SEED)
 	go test -tags soak -count 1 -v -run RealSockets ./retrysim
+	cd integration && go test -tags soak,servers -count 1 -parallel 3 -v -run LimitReq ./pace
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@git grep '^func Fuzz' -- '*_test.go' | sed -E 's/:func (Fuzz[[:alnum:]]*).*/ \1/' | while read -r file target; do \
@@ -82,6 +83,9 @@ bench-peers: ## Compare with other retry libraries
 
 bench-clients: ## Measure IsRetryable on the errors of real SDKs
 	@cd integration && go test -run '^$$' -bench . -benchtime 50ms -count $(COUNT) ./clients | $(BENCHSTAT) -table .name -row /impl -
+
+bench-pace: ## Compare RateLimited with other ways to keep to a quota, on virtual time
+	@cd integration && go test -tags soak -count 1 -v -run OtherWays ./pace
 
 bench-sim: ## Measure the simulator on one core
 	@for i in $$(seq 10); do go test -run '^$$' -bench . -cpu 1 -benchtime 300ms ./retrysim; done | $(BENCHSTAT) -

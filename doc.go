@@ -27,6 +27,11 @@
 // and [WrapBatch] sends again only the items that failed. Work of your own can say
 // that it got somewhere with [Progress].
 //
+// # Rate limits
+//
+// [RateLimited] is the policy for a service with a quota. Its [Pacer] learns the rate from
+// refusals, and gives the calls that share it evenly spaced turns.
+//
 // # Outlasting an outage
 //
 // [Forever] is the policy for a consumer or a watch that must not end. [Failover] moves

@@ -326,3 +326,21 @@ func ExampleRecommended() {
 	fmt.Println(cents, err)
 	// Output: 250 <nil>
 }
+
+func ExampleRateLimited() {
+	policy := retry.RateLimited() // one for each quota, shared by all the workers
+	price := retry.Wrap1(func(ctx context.Context, sku string) (int, error) {
+		if retry.Retries(ctx) == 0 {
+			return 0, retry.After(retry.Retryable(errors.New("too many requests")), 10*time.Millisecond)
+		}
+		return 250, nil
+	}, policy)
+
+	fmt.Println(policy.Pacer.Rate(), "is no limit")
+	fmt.Println(price(context.Background(), "tea"))
+	fmt.Println(policy.Pacer.Rate(), "attempts a second, to begin with")
+	// Output:
+	// 0 is no limit
+	// 250 <nil>
+	// 4 attempts a second, to begin with
+}

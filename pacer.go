@@ -57,6 +57,7 @@ type turn struct {
 	pace.Turn
 	line     *pace.Line // also the key by which it is found
 	handedOn atomic.Bool
+	refused  bool // and the pacer has been told
 }
 
 func (t *turn) Value(key any) any {
@@ -159,11 +160,15 @@ func (c *Call) tellPacer(f *failure) {
 	if hint > c.p.maxRetryAfter() {
 		hint = 0 // it concerns only its own call
 	}
-	var t pace.Turn
-	if c.turn != nil {
-		t, c.turn = c.turn.Turn, nil
+	switch line := &c.p.Pacer.line; {
+	case c.turn == nil:
+		line.Refused(pace.Turn{}, hint)
+	case c.turn.refused:
+		line.Lengthen(hint)
+	default:
+		c.turn.refused = true
+		line.Refused(c.turn.Turn, hint)
 	}
-	c.p.Pacer.line.Refused(t, hint)
 }
 
 // isRefusal reports whether f says that a quota is used up for now.

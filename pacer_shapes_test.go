@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -176,4 +177,34 @@ func TestPaceInPolicyText(t *testing.T) {
 			pacerAfter(retry.ParsePolicy(text, base)), pacerAfter(retry.Settings{text}.Apply(base)), pacerAfter(retry.Settings{text}.Apply(retry.Policy{})),
 		}, want)
 	}
+}
+
+func TestARoundOfABatchIsOneRefusal(t *testing.T) {
+	turns := func(wrap func(f func(context.Context) error) func(context.Context) error) (at []time.Duration) {
+		synctest.Test(t, func(t *testing.T) {
+			s := newQuotaServer(nil, 0)
+			call := wrap(func(ctx context.Context) error {
+				_ = s.call(ctx)
+				if len(s.arrivals) <= 6 {
+					return errThrottled
+				}
+				return nil
+			})
+			for range 30 {
+				must(0, call(t.Context()))
+			}
+			at = s.arrivals
+		})
+		return at
+	}
+	single := turns(func(f func(context.Context) error) func(context.Context) error {
+		return retry.WrapVoid(f, rateLimited())
+	})
+	batched := turns(func(f func(context.Context) error) func(context.Context) error {
+		send := retry.WrapBatch(func(ctx context.Context, items []int) ([]retry.Result[int], error) {
+			return slices.Repeat([]retry.Result[int]{{Err: f(ctx)}}, len(items)), nil
+		}, rateLimited())
+		return func(ctx context.Context) error { _, err := send(ctx, make([]int, 10)); return err }
+	})
+	equal(t, "turns", batched, single)
 }

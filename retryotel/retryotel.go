@@ -1,16 +1,19 @@
 // Package retryotel reports retries to OpenTelemetry, as metrics and span events.
 //
-//	Metric               Unit     Attributes
-//	retry.calls          {call}   retry.name, retry.outcome, error.type, retry.reason
-//	retry.retries        {retry}  retry.name, error.type
-//	retry.call.duration  s        retry.name, retry.outcome, error.type
-//	retry.wait.duration  s        retry.name
+//	Metric               Unit         Attributes
+//	retry.calls          {call}       retry.name, retry.outcome, error.type, retry.reason
+//	retry.retries        {retry}      retry.name, error.type
+//	retry.call.duration  s            retry.name, retry.outcome, error.type
+//	retry.wait.duration  s            retry.name
+//	retry.pacer.rate     {attempt}/s  retry.name
 //
 // retry.outcome is success, failure (an error that was not retried) or give_up.
 // error.type is [retry.Event.ErrorType], as in the log, and retry.reason is
 // [retry.Event.Reason], which says why there was no retry. A success has neither, unless it
 // is an answer such as HTTP's 404: then error.type is the status, and retry.reason is answer.
 // No attribute holds an error's text.
+//
+// retry.pacer.rate is a gauge of [retry.Pacer.Rate] at the latest event of a policy with a pacer.
 package retryotel
 
 import (
@@ -58,7 +61,7 @@ func NewObserver(opts ...Option) (func(context.Context, retry.Event), error) {
 	buckets := metric.WithExplicitBucketBoundaries(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 	var o observer
-	var errs [4]error
+	var errs [5]error
 	o.calls, errs[0] = meter.Int64Counter("retry.calls", metric.WithUnit("{call}"),
 		metric.WithDescription("Calls that have ended, however many attempts they made."))
 	o.retries, errs[1] = meter.Int64Counter("retry.retries", metric.WithUnit("{retry}"),
@@ -67,6 +70,8 @@ func NewObserver(opts ...Option) (func(context.Context, retry.Event), error) {
 		metric.WithDescription("Duration of calls, with all their attempts and waits."))
 	o.waitDuration, errs[3] = meter.Float64Histogram("retry.wait.duration", metric.WithUnit("s"), buckets,
 		metric.WithDescription("Duration of the waits scheduled before retries."))
+	o.rate, errs[4] = meter.Float64Gauge("retry.pacer.rate", metric.WithUnit("{attempt}/s"),
+		metric.WithDescription("Attempts a second that the pacer allows, or 0 while it is not pacing."))
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -76,10 +81,14 @@ func NewObserver(opts ...Option) (func(context.Context, retry.Event), error) {
 type observer struct {
 	calls, retries             metric.Int64Counter
 	callDuration, waitDuration metric.Float64Histogram
+	rate                       metric.Float64Gauge
 }
 
 func (o *observer) observe(ctx context.Context, e retry.Event) {
 	name := attribute.String("retry.name", e.Name)
+	if e.Pacer != nil {
+		o.rate.Record(ctx, e.Pacer.Rate(), metric.WithAttributes(name))
+	}
 	if e.Kind == retry.EventRetry {
 		failure := semconv.ErrorTypeKey.String(e.ErrorType())
 		o.retries.Add(ctx, 1, metric.WithAttributes(name, failure))

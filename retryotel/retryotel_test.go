@@ -63,6 +63,10 @@ func collect(reader *sdkmetric.ManualReader) (lines []string) {
 			for _, p := range points.DataPoints {
 				add(p.Attributes, fmt.Sprint(p.Value))
 			}
+		case metricdata.Gauge[float64]:
+			for _, p := range points.DataPoints {
+				add(p.Attributes, fmt.Sprint(p.Value))
+			}
 		case metricdata.Histogram[float64]:
 			for _, p := range points.DataPoints {
 				add(p.Attributes, fmt.Sprintf("%d, sum %v, buckets from %v", p.Count, p.Sum, p.Bounds[0]))
@@ -233,4 +237,18 @@ func TestTheScopeNamesItsSchema(t *testing.T) {
 	var data metricdata.ResourceMetrics
 	must(0, reader.Collect(t.Context(), &data))
 	equal(t, data.ScopeMetrics[0].Scope.SchemaURL, "https://opentelemetry.io/schemas/1.45.0")
+}
+
+func TestThePacersRateIsAGauge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, reader := observed()
+		p.Pacer = retry.NewPacer()
+		rateAfter := func(f func(context.Context) error) []string {
+			must(0, retry.DoVoid(t.Context(), p, f))
+			return slices.DeleteFunc(collect(reader), func(line string) bool { return !strings.Contains(line, "pacer") })
+		}
+		equal(t, rateAfter(failing(1, retry.After(typed{}, time.Second))), []string{"retry.pacer.rate {attempt}/s retry.name=get: 4"})
+		time.Sleep(3 * time.Minute)
+		equal(t, rateAfter(failing(0, nil)), []string{"retry.pacer.rate {attempt}/s retry.name=get: 0"})
+	})
 }

@@ -3,10 +3,12 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/robustretry/retry"
@@ -37,6 +39,25 @@ func TestTheGeneratedFileIsCurrent(t *testing.T) {
 	if got, err := os.ReadFile("retrying_store.go"); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("retrying_store.go is stale (%v); run go generate", err)
 	}
+}
+
+// busyStore asks for a minute's pause whenever it is asked for a user.
+type busyStore struct{ healthyStore }
+
+func (*busyStore) GetUser(context.Context, int) (string, error) {
+	return "", retry.After(errors.New("quota"), time.Minute)
+}
+
+func TestTheMethodsShareAPacer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := retry.RateLimited(), time.Now()
+		p.MaxAttempts = 1
+		store := NewRetryingStore(new(busyStore), p)
+		_, _ = store.GetUser(t.Context(), 7)
+		if _, err := store.ListUsers(t.Context(), "", 0, 1); err != nil || time.Since(began) != time.Minute {
+			t.Errorf("ListUsers returned %v after %v, want nil after the hint of GetUser", err, time.Since(began))
+		}
+	})
 }
 
 type healthyStore struct{ Store }

@@ -23,6 +23,7 @@ func TestAPrometheusScrape(t *testing.T) {
 	provider := metric.NewMeterProvider(metric.WithReader(kit.Must(exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo()))))
 	p := kit.Patient(nil)
 	p.Name, p.MaxAttempts, p.Observer = "quote", 3, kit.Must(retryotel.NewObserver(retryotel.WithMeterProvider(provider)))
+	p.Pacer = retry.NewPacer()
 	calls := 0
 	quote := retry.Wrap(func(context.Context) (int, error) {
 		if calls++; calls <= 4 {
@@ -44,6 +45,7 @@ func TestAPrometheusScrape(t *testing.T) {
 		`retry_retries_total{error_type="syscall.Errno",retry_name="quote"} 3`,
 		`retry_call_duration_seconds_count{retry_name="quote",retry_outcome="success"} 1`,
 		`retry_wait_duration_seconds_bucket{retry_name="quote",le="0.005"} 3`,
+		`retry_pacer_rate_per_second{retry_name="quote"} 0`,
 	} {
 		if !strings.Contains(page, line+"\n") {
 			t.Errorf("want %s in:\n%s", line, page)

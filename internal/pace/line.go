@@ -90,6 +90,14 @@ func (l *Line) Refused(t Turn, hint time.Duration) {
 	l.dismissLate(now)
 }
 
+// Lengthen takes a further hint of an attempt whose refusal has been reported.
+func (l *Line) Lengthen(hint time.Duration) {
+	now := l.lock()
+	defer l.mu.Unlock()
+	l.pace.lengthen(now, hint)
+	l.dismissLate(now)
+}
+
 // Succeeded notes how long the attempt of turn t took.
 func (l *Line) Succeeded(t Turn) {
 	now := l.lock()

@@ -13,7 +13,7 @@ type meter struct {
 }
 
 // memory is the share of the older measurements that a new one keeps.
-const memory = 0.35
+const memory = 0.75
 
 func (m *meter) measured() bool { return m.seconds > 0 }
 

@@ -14,9 +14,12 @@ type noise struct {
 	spacing float64 // a moving mean of the requests accepted between two cuts
 }
 
+// firstCredit keeps a chance refusal from ending the first quick growth.
+const firstCredit = 2
+
 // earn is called for each turn beyond those that a round needs. At a high rate a round has many,
 // so the rate would grow too slowly to make up for even one refusal in a hundred.
-func (n *noise) earn() { n.credit = min(n.credit+0.02, 3) }
+func (n *noise) earn() { n.credit = min(n.credit+0.013, 3) }
 
 // overlooks reports whether to ignore a refusal that has no hint.
 func (n *noise) overlooks() bool {
@@ -38,13 +41,13 @@ func (n *noise) noteCut(accepted, rate float64, closed int) {
 }
 
 // undo returns a rate to try in place of one that has fallen far for no good reason. A rate that
-// is a third too high gets dense refusals, so sparse ones cannot explain such a fall. The rate to
+// is that much too high gets dense refusals, so sparse ones cannot explain such a fall. The rate to
 // try is above the peak, which noise may have kept low. If it is too high, that shows at once.
 func (n *noise) undo(rate float64, hint time.Duration) (_ float64, ok bool) {
 	peak := n.peak
-	if rate >= 0.68*peak {
+	if rate >= 0.64*peak {
 		return 0, false
 	}
 	n.peak = 0
-	return 1.65 * peak, hint == 0 && n.spacing >= 6
+	return 1.65 * peak, hint == 0 && n.spacing >= 7
 }

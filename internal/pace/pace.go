@@ -13,23 +13,24 @@ const (
 	minRate   = 1.0 / 60 // so that no run of refusals stalls a pool
 	maxRate   = 1e6
 
-	firstStep = 1      // the growth in a round, until the first cut
-	maxStep   = 1.5    // at any time
-	stepKept  = 0.04   // by a cut
-	minStep   = 0.0015 // after a cut
-	stepGain  = 0.03   // by which the step itself grows in a round
+	firstStep = 1     // the growth in a round, until the first cut
+	maxStep   = 1.5   // at any time
+	stepKept  = 0.04  // by a cut
+	minStep   = 0.001 // after a cut
+	stepGain  = 0.03  // by which the step itself grows in a round
 
 	turnsInRound = 2
 	minRound     = 150 * time.Millisecond
 	hintedRound  = 300 * time.Millisecond // where a refusal costs a pause
 	maxLag       = 30 * time.Second       // a refusal that takes longer ended a stream
 
-	margin   = 0.97 // every cut goes this far under what was measured
-	cutPower = 0.75 // a cut goes part of the way to the measurement, which may be off
+	margin   = 0.966 // every cut goes this far under what was measured
+	cutPower = 0.75  // a cut goes part of the way to the measurement, which may be off
 
-	maxPause = 8 * time.Second      // between two probes of a closed window
-	maxHint  = 24 * 365 * time.Hour // keeps sums of times from overflowing
-	calm     = 2 * time.Minute      // without a refusal, after which the pacing stops
+	pauseGrowth = 2.5                  // from one probe of a closed window to the next
+	maxPause    = 8 * time.Second      // between two probes of a closed window
+	maxHint     = 24 * 365 * time.Hour // keeps sums of times from overflowing
+	calm        = 2 * time.Minute      // without a refusal, after which the pacing stops
 )
 
 // A Pace is the rate of one quota, as learnt so far. The zero Pace is not pacing. Times count
@@ -134,7 +135,7 @@ func (p *Pace) grow(now time.Duration) {
 
 // boldness makes a low rate grow faster than a high one. Without it, processes that share a
 // quota would keep whatever unequal shares they happened to get.
-func (p *Pace) boldness() float64 { return math.Pow(10/p.rate, 0.2) }
+func (p *Pace) boldness() float64 { return math.Pow(10/p.rate, 0.25) }
 
 func (p *Pace) interval() time.Duration { return seconds(1 / p.rate) }
 
@@ -169,12 +170,12 @@ func (p *Pace) Refused(now time.Duration, t Turn, hint time.Duration) {
 	}
 	// A window has closed, and the rate is not to blame for how long it stays so.
 	p.closed, p.probing = p.closed+1, true
-	wait := max(1/p.rate, 0.01) * math.Pow(3, float64(p.closed))
+	wait := max(1/p.rate, 0.01) * math.Pow(pauseGrowth, float64(p.closed))
 	p.pause(now, hint, max(p.interval(), seconds(min(wait, maxPause.Seconds()))))
 }
 
 func (p *Pace) start(now, hint time.Duration) {
-	*p = Pace{rate: firstRate, step: firstStep, turns: p.turns, refusedAt: now}
+	*p = Pace{rate: firstRate, step: firstStep, turns: p.turns, refusedAt: now, noise: noise{credit: firstCredit}}
 	p.pause(now, hint, p.interval())
 	p.meter = meter{from: Turn{number: p.turns, at: p.due}}
 }
@@ -185,8 +186,14 @@ func (p *Pace) refusedLate(now time.Duration, t Turn, hint time.Duration) {
 	if t == (Turn{}) && !p.meter.measured() { // refusals take at least this long to come back
 		p.round = max(p.round, min(now-p.meter.from.at, maxLag))
 	}
+	p.lengthen(now, hint)
+}
+
+// lengthen obeys a hint only if it is longer than that of the latest pause, so that many
+// refusals with one hint make one pause.
+func (p *Pace) lengthen(now, hint time.Duration) {
 	if hint > p.hint {
-		p.hint, p.due = hint, max(p.due, now+hint)
+		p.hint, p.due = hint, max(p.due, now+min(hint, maxHint))
 		p.actedAfter, p.resumedAt, p.noise.overlooked = p.turns, p.due, 0
 	}
 }

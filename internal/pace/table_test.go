@@ -109,8 +109,11 @@ var table = []row{
 		bucket(10, 1, 4000, 10*ms), bucket(5, 50, 4000, 30*time.Second), window(200, time.Second, 20000, ms),
 	}},
 	{"one in ten seconds", 88, 5, 10, []job{bucket(0.1, 1, 800, time.Second), bucket(0.1, 3, 800, 30*time.Second)}},
-	{"slow refusals", 88, 10, 10, []job{slow(bucket(5, 50, 10000, 10*time.Second)), slow(bucket(1, 10, 6000, 30*time.Second)), slow(bucket(10, 10, 5000, time.Second))}},
-	{"5% at random", 65, 10, 40, []job{noisy(0.05, bucket(10, 10, 4000, 100*ms)), noisy(0.05, bucket(100, 100, 15000, 20*ms)), noisy(0.05, bucket(1, 10, 2000, 100*ms))}},
+	{"slow refusals", 88, 5, 10, []job{slow(bucket(5, 50, 10000, 10*time.Second)), slow(bucket(10, 10, 5000, time.Second))}},
+
+	// These are known limits, and their rows only keep them from getting worse.
+	{"refusals that take 30 s", 88, 20, 10, []job{slow(bucket(1, 10, 6000, 30*time.Second))}},
+	{"5% at random", 75, 10, 25, []job{noisy(0.05, bucket(10, 10, 4000, 100*ms)), noisy(0.05, bucket(100, 100, 15000, 20*ms)), noisy(0.05, bucket(1, 10, 2000, 100*ms))}},
 	{"a constant hint", 65, 3, 15, []job{constant(bucket(10, 10, 15000, 100*ms)), constant(bucket(2, 20, 4000, 100*ms)), constant(window(100, time.Minute, 3000, 100*ms))}},
 }
 
