@@ -44,7 +44,7 @@ test-servers: ## Run the tests that start nginx, PostgreSQL, PgBouncer, MariaDB,
 
 soak: ## Make 100,000 calls to a faulty loopback server, and check the simulator and the pacer on real sockets
 	go test -race -count 1 -timeout 10m -v -run TestSoak ./retryhttp -soak.calls 100000 -soak.seed $(SEED)
-	go test -tags soak -count 1 -v -run RealSockets ./retrysim
+	go test -tags soak -count 1 -timeout 20m -v -run RealSockets ./retrysim
 	cd integration && go test -tags soak,servers -count 1 -parallel 3 -v -run LimitReq ./pace
 
 fuzz: ## Run each fuzz target for FUZZTIME

@@ -42,7 +42,7 @@ var keys = []key{
 // keyOf returns the name that a pair's key has in keys. People also write the name of the
 // field, in any of the styles max_attempts, max-attempts and MaxAttempts.
 func keyOf(p policytext.Pair) string {
-	switch name := strings.NewReplacer("_", "", "-", "").Replace(p.Key); name {
+	switch name := strings.ReplaceAll(strings.ReplaceAll(p.Key, "_", ""), "-", ""); name {
 	case "maxattempts", "maxretries", "maxelapsed":
 		return strings.TrimPrefix(name, "max")
 	case "basedelay", "maxdelay":

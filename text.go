@@ -57,8 +57,8 @@ func applyText(t policytext.Text, base Policy) (Policy, error) {
 	}
 	givenAs := map[string]string{} // the key that set each field
 	for _, pair := range t.Pairs {
-		i := slices.IndexFunc(keys, func(k key) bool { return k.name == keyOf(pair) })
-		field := fieldOf(pair)
+		name, field := keyOf(pair), fieldOf(pair)
+		i := slices.IndexFunc(keys, func(k key) bool { return k.name == name })
 		switch {
 		case i < 0:
 			bad.add("unknown key %q; the keys are %s", pair.Key, keyList())

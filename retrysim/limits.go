@@ -38,7 +38,7 @@ func inRange[T int | float64 | time.Duration](field string, v, lo, hi T) error {
 const (
 	maxAttempts        = 20_000_000
 	maxAttemptsPerCall = 10
-	maxFruitless       = 1_000_000
+	maxFruitless       = 2_000_000
 	maxInProgress      = 3_000_000 // about 300 MB
 	maxTime            = 100 * 365 * 24 * time.Hour
 )
@@ -120,6 +120,16 @@ func foreseeBacklog(p retry.Policy, z sizing, deadline time.Duration, unserved f
 	return checkInProgress(max(queued, unserved*min(waiting, length.Seconds())))
 }
 
+// foreseeStall refuses an Outage whose stall alone would pass the limit on attempts.
+func foreseeStall(p retry.Policy, s Outage) error {
+	if p.Budget != nil || s.StallFor < 2 {
+		return nil
+	}
+	each, _ := persistence(p, min(s.StallFor/2, cmp.Or(s.Deadline, s.StallFor)))
+	refused := s.Rate*s.StallFor.Seconds() - float64(s.Queue)
+	return checkAttempts(refused*each, int(s.Rate*s.Duration.Seconds()), "lower the attempts, or use a budget")
+}
+
 // foreseeBySample refuses a run of independent calls if a small sample of them shows that it
 // would pass a limit.
 func foreseeBySample(p plan, policy retry.Policy) error {
@@ -131,7 +141,7 @@ func foreseeBySample(p plan, policy retry.Policy) error {
 	sample := p
 	sample.calls, sample.attemptLimit = min(p.calls/10+1, sampleCalls), sampleAttempts
 	sample.rate = minRate // so that they come one after another
-	r := newRun(sample, Candidate{Policy: func() retry.Policy { return policy }}, &timeline{step: maxTime}, 0, 0)
+	r := newRun(sample, Candidate{Policy: func() retry.Policy { return policy }}, newMemory(&sample), &timeline{step: maxTime}, 0, 0)
 	_ = r.play(context.Background(), func(float64) {}) // if it is cut short, its figures are only too low
 	const margin = 0.9                                 // for the sample's error
 	remedy := "lower the attempts or the calls"

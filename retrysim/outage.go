@@ -108,7 +108,7 @@ func (s Outage) uncheckedPlan() plan {
 			if p.Pacer != nil {
 				inLine = (s.Rate - s.admitted()) * min(s.Duration, cmp.Or(s.Deadline, s.Duration)).Seconds()
 			}
-			return cmp.Or(checkInProgress(inLine),
+			return cmp.Or(checkInProgress(inLine), foreseeStall(p, s),
 				foreseeBacklog(p, s.sizing(), s.Deadline, s.admitted(), s.StallFor),
 				foreseeBacklog(p, s.sizing(), s.Deadline, s.admitted()-s.sizing().throughput(), s.Duration))
 		},

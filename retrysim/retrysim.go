@@ -139,16 +139,15 @@ type series struct {
 
 func playSeries(ctx context.Context, p plan, c Candidate, o Options) (*series, error) {
 	s := &series{tallies: make([]tally, o.Runs), timeline: timeline{step: p.step}}
-	var spare *page // of the run before, because to allocate them would be most of a short run's work
+	m := newMemory(&p)
 	for n := range s.tallies {
-		r := newRun(p, c, &s.timeline, o.Seed, uint64(n))
-		r.agenda.spare = spare
+		r := newRun(p, c, m, &s.timeline, o.Seed, uint64(n))
 		err := r.play(ctx, o.span(float64(n)/float64(o.Runs), float64(n+1)/float64(o.Runs)))
 		if err != nil {
 			return nil, cmp.Or(ctx.Err(), fmt.Errorf("retrysim: policy %q: %w", c.Name, err))
 		}
 		r.p50, r.p99 = quantile(r.latencies, 0.5), quantile(r.latencies, 0.99)
-		s.tallies[n], spare = r.tally, r.agenda.spare
+		s.tallies[n] = r.tally
 	}
 	s.Result = average(c.Name, s.tallies, &p)
 	return s, nil

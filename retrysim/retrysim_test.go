@@ -203,6 +203,7 @@ func TestARunThatWouldPassALimitIsRefusedEarly(t *testing.T) {
 		{retrysim.Herd{Clients: 1e6, Capacity: 10}, "attempts=unlimited", "size limit of 3"},
 		{retrysim.Outage{Rate: 1e6, Duration: 10 * time.Second, StallAt: 1, StallFor: 1}, "attempts=4", atOnce},
 		{retrysim.Outage{Rate: 1e6, Duration: 10 * time.Second, StallAt: 1, StallFor: 9 * time.Second, Queue: 1e7, Timeout: -1}, "attempts=1", atOnce},
+		{retrysim.Outage{Duration: 2 * time.Hour, StallFor: time.Hour}, "attempts=unlimited", "size limit of 4"},
 		{retrysim.Overload{SurgeRate: 1e6, SurgeFor: 9 * time.Second}, "attempts=4", atOnce},
 	} {
 		started := false
@@ -211,6 +212,13 @@ func TestARunThatWouldPassALimitIsRefusedEarly(t *testing.T) {
 			t.Errorf("%+v under %s: started is %v, and the error is %v", c.s, c.text, started, err)
 		}
 	}
+}
+
+func TestPatienceInALongStallIsNotTakenForAStorm(t *testing.T) {
+	s := retrysim.Outage{Rate: 1, Duration: time.Hour, StallFor: 50 * time.Minute, Queue: 1, Timeout: -1}
+	r := compare(t, s, retrysim.Options{Runs: 1}, "attempts=unlimited max=2s")[0]
+	near(t, r, "success", r.SuccessRate, 1, 0)
+	near(t, r, "attempts", r.AttemptsPerCall, 625, 40)
 }
 
 func TestALongButBoundedRunEnds(t *testing.T) {

@@ -54,6 +54,20 @@ type tally struct {
 	recovery                   recovery
 }
 
+// A memory is what one run hands on to the next, to spare it the allocations.
+type memory struct {
+	agenda  agenda
+	clients []client
+}
+
+func newMemory(p *plan) *memory {
+	if p.rate == 0 {
+		return &memory{clients: make([]client, p.calls)}
+	}
+	mostCalls := 2*p.calls + 100 // they arrive at random, and more clients would get none
+	return &memory{clients: make([]client, min(max(p.clients, 1), mostCalls))}
+}
+
 // A run is one simulation of one policy.
 type run struct {
 	plan      plan
@@ -62,23 +76,23 @@ type run struct {
 	timeline  *timeline
 
 	// Apart, so that the policy's draws do not move the arrivals.
-	arrivals, jitter *rand.Rand
+	arrivals *rand.Rand
+	jitter   func() float64
 
-	agenda    agenda
-	clients   []*client
-	turn      int        // among the clients
+	*memory
 	services  []*service // of a chain
 	latencies []float64
 	fruitless int // attempts since a call last ended
 	tally
 }
 
-func newRun(p plan, c Candidate, t *timeline, seed, n uint64) *run {
+func newRun(p plan, c Candidate, m *memory, t *timeline, seed, n uint64) *run {
 	seeds := rand.New(rand.NewPCG(seed, n))
 	stream := func() *rand.Rand { return rand.New(rand.NewPCG(seeds.Uint64(), seeds.Uint64())) }
 	p.attemptLimit = cmp.Or(p.attemptLimit, attemptLimit(p.calls))
+	m.agenda.now = 0
 	return &run{
-		plan: p, candidate: c, timeline: t, model: p.model(stream()), arrivals: stream(), jitter: stream(),
+		plan: p, candidate: c, memory: m, timeline: t, model: p.model(stream()), arrivals: stream(), jitter: stream().Float64,
 		latencies: make([]float64, 0, p.calls+p.calls/50), tally: tally{recovery: p.recovery},
 	}
 }
@@ -112,30 +126,24 @@ func (r *run) play(ctx context.Context, progress func(done float64)) error {
 
 func (t tally) successRate() float64 { return float64(t.successes) / float64(t.calls) }
 
-func (r *run) newClient() *client {
-	p := r.plan.policyOf(r.candidate)
-	if p.Rand == nil {
-		p.Rand = r.jitter.Float64
+func (r *run) newClient() client {
+	c := client{Policy: r.plan.policyOf(r.candidate)}
+	if c.Rand == nil {
+		c.Rand = r.jitter
 	}
-	if p.Pacer == nil {
-		return &client{Policy: p}
+	if c.Pacer != nil {
+		c.line = newLine(c.Policy)
 	}
-	return &client{Policy: p, line: newLine(p)}
+	return c
 }
 
 // nextClient returns the client that makes the next call. They take turns.
 func (r *run) nextClient() *client {
-	if r.plan.rate == 0 {
-		return r.newClient()
+	c := &r.clients[r.calls%len(r.clients)]
+	if r.calls < len(r.clients) {
+		*c = r.newClient()
 	}
-	if r.turn >= max(r.plan.clients, 1) {
-		r.turn = 0
-	}
-	if r.turn == len(r.clients) {
-		r.clients = append(r.clients, r.newClient())
-	}
-	r.turn++
-	return r.clients[r.turn-1]
+	return c
 }
 
 // arrive begins a call, and schedules the next arrival.
@@ -233,7 +241,9 @@ func (r *run) schedule(now, after time.Duration, c *call) error {
 // start begins an attempt, and returns the time until its next event.
 func (r *run) start(now time.Duration, c *call) time.Duration {
 	r.attempts++
-	r.fruitless++
+	if now >= r.recovery.from { // until then it is no surprise that no call ends
+		r.fruitless++
+	}
 	c.attempt, c.stage, c.deadline = c.attempt+1, 0, math.MaxInt64
 	if c.client.AttemptTimeout > 0 {
 		c.deadline = now + min(c.client.AttemptTimeout, maxTime)

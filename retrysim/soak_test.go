@@ -3,6 +3,8 @@
 package retrysim_test
 
 import (
+	"cmp"
+	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -14,18 +16,30 @@ import (
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/internal/quota"
 	"github.com/robustretry/retry/retryhttp"
 	"github.com/robustretry/retry/retrysim"
 )
 
 var realOutage = retrysim.Outage{
 	Rate: 200, Duration: 40 * time.Second, Latency: 20 * time.Millisecond, LatencyP99: 100 * time.Millisecond, Workers: 8,
-	Queue: 400, StallAt: 5 * time.Second, StallFor: 4 * time.Second, Timeout: 500 * time.Millisecond,
+	Queue: 400, StallAt: 5 * time.Second, StallFor: 4 * time.Second,
 }
 
 // realServer is the outage's server, on real time.
 func realServer(t *testing.T, s retrysim.Outage, start time.Time) *httptest.Server {
-	queue := make(chan chan struct{}, s.Queue-s.Workers)
+	var limit sync.Mutex
+	bucket := quota.Bucket{Rate: s.RateLimit, Burst: max(s.RateLimit, 1)}
+	overQuota := func() time.Duration {
+		limit.Lock()
+		defer limit.Unlock()
+		if s.RateLimit == 0 {
+			return 0
+		}
+		return quota.RetryAfter(bucket.Admit(time.Since(start), 1))
+	}
+
+	queue := make(chan chan int, s.Queue-s.Workers)
 	var workers sync.WaitGroup
 	for worker := range s.Workers {
 		workers.Go(func() {
@@ -40,15 +54,24 @@ func realServer(t *testing.T, s retrysim.Outage, start time.Time) *httptest.Serv
 				}
 				time.Sleep(end - began)
 				overslept = time.Since(start) - end
-				close(done)
+				if random.Float64() < s.FailureRate {
+					done <- http.StatusInternalServerError
+				} else {
+					done <- http.StatusOK
+				}
 			}
 		})
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		done := make(chan struct{})
+		if hint := overQuota(); hint > 0 {
+			w.Header().Set("Retry-After", fmt.Sprint(hint.Seconds()))
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		done := make(chan int)
 		select {
 		case queue <- done:
-			<-done
+			w.WriteHeader(<-done)
 		default:
 			w.WriteHeader(http.StatusInternalServerError)
 		}
@@ -61,8 +84,8 @@ func realServer(t *testing.T, s retrysim.Outage, start time.Time) *httptest.Serv
 func measure(t *testing.T, s retrysim.Outage, p retry.Policy) float64 {
 	start := time.Now()
 	url := realServer(t, s, start).URL
-	p.AttemptTimeout, p.Logger = s.Timeout, slog.New(slog.DiscardHandler)
-	client := &http.Client{Transport: &retryhttp.Transport{Base: &http.Transport{MaxIdleConnsPerHost: s.Queue}, Policy: p}}
+	p.Logger = slog.New(slog.DiscardHandler)
+	client := &http.Client{Timeout: cmp.Or(s.Deadline, time.Minute), Transport: &retryhttp.Transport{Base: &http.Transport{MaxIdleConnsPerHost: s.Queue}, Policy: p}}
 	defer client.CloseIdleConnections()
 
 	var calls sync.WaitGroup
@@ -83,10 +106,44 @@ func measure(t *testing.T, s retrysim.Outage, p retry.Policy) float64 {
 }
 
 func TestAnOutageOnRealSocketsIsAsPredicted(t *testing.T) {
-	for _, c := range candidates("attempts=1", "attempts=4 base=100ms", recommended) {
-		predicted := compare(t, realOutage, retrysim.Options{Runs: 20}, c.Name)[0]
-		measured := measure(t, realOutage, c.Policy())
-		t.Logf("%s: %.1f%% predicted, %.1f%% measured", c.Name, 100*predicted.SuccessRate, 100*measured)
-		near(t, predicted, "the measured success rate", measured, predicted.SuccessRate, 0.03)
+	for _, text := range []string{"attempts=1", "attempts=4 base=100ms jitter=20% budget=none", recommended} {
+		checkPrediction(t, realOutage, compare(t, realOutage, retrysim.Options{Runs: 20}, text+" timeout=500ms")[0])
+	}
+}
+
+// checkPrediction runs a result's policy text as a user would paste it.
+func checkPrediction(t *testing.T, s retrysim.Outage, predicted retrysim.Result) {
+	p, err := retry.ParsePolicy(predicted.Name, retry.Recommended())
+	if err != nil {
+		t.Error(err)
+		return
+	}
+	measured := measure(t, s, p)
+	t.Logf("%s: %.1f%% predicted, %.1f%% measured", predicted.Name, 100*predicted.SuccessRate, 100*measured)
+	near(t, predicted, "the measured success rate", measured, predicted.SuccessRate, 0.03)
+}
+
+func TestTunesAdviceHoldsOnRealSockets(t *testing.T) {
+	const ms, second = time.Millisecond, time.Second
+	for name, s := range map[string]retrysim.Outage{
+		"quick and busy": {Rate: 150, Latency: 20 * ms, LatencyP99: 100 * ms, Workers: 8, Queue: 100, StallFor: 4 * second, Deadline: 10 * second},
+		"slow and flaky": {Rate: 60, Latency: 500 * ms, LatencyP99: 8 * second, Workers: 200, Queue: 400, StallFor: 2 * second, FailureRate: 0.3, Deadline: 5 * second},
+		"with a quota":   {Rate: 70, Latency: 50 * ms, LatencyP99: 200 * ms, Workers: 20, Queue: 400, StallFor: second, RateLimit: 50},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.Duration, s.StallAt = 40*second, 5*second
+			results, err := retrysim.Tune(t.Context(), s, retrysim.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			// The two mostly sleep, so they can run side by side, each against a server of its own.
+			var both sync.WaitGroup
+			for i, r := range results {
+				if i == 0 || r.Tuning.Baseline == "Recommended" {
+					both.Go(func() { checkPrediction(t, s, r) })
+				}
+			}
+			both.Wait()
+		})
 	}
 }
