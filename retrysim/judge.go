@@ -13,6 +13,7 @@ import (
 
 const (
 	tie  = 0.0025 // success rates that are this close count as the same
+	lead = 0.01   // in a worse outage, where they vary more, it takes this much to break a tie
 	harm = 0.03   // a success rate that is this far under that of no retries is a fault
 )
 
@@ -90,6 +91,11 @@ func byCaution(a, b entry) int {
 		return -1
 	case spares(b.text) && !spares(a.text):
 		return 1
+	}
+	for i := 1; i < len(a.in); i++ { // the worse outages
+		if gap := a.in[i].SuccessRate - b.in[i].SuccessRate; math.Abs(gap) > lead {
+			return cmp.Compare(0, gap)
+		}
 	}
 	return cmp.Or(
 		cmp.Compare(policyOf(a.text).MaxAttempts, policyOf(b.text).MaxAttempts),

@@ -38,9 +38,10 @@ type Tuning struct {
 //
 // Best means the fewest clauses in [Tuning.Verdict], and then the highest share of calls that
 // succeed. Among policies within a quarter of a point of that, it prefers one with a budget,
-// and then the fewest attempts. Recommended comes first unless another policy has fewer
-// clauses or beats it by more than the noise. A slow answer counts as a success, so set
-// s.Deadline if your callers would not wait for one.
+// then one that does better in the worse outages, and then the fewest attempts. Recommended
+// comes first unless another policy has fewer clauses or beats it by more than the noise.
+// A slow answer counts as a success, so set s.Deadline if your callers would not
+// wait for one.
 //
 // The figures come from o.Runs runs on seeds that the search did not use. Tune works
 // on all cores, and the same arguments give the same answer. Its errors are those of

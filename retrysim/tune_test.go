@@ -111,6 +111,15 @@ func TestAPolicyThatCollapsesInAWorseOutageIsNotPicked(t *testing.T) {
 	}
 }
 
+func TestATieGoesToThePolicyThatFaresBetterInALongerStall(t *testing.T) {
+	s := Outage{Rate: 10, Duration: time.Minute, StallFor: 3 * time.Second, Timeout: time.Second}.filled()
+	b := baselines{noRetries + " timeout=1s", recommended + " timeout=1s"}
+	entries, err := b.judge(t.Context(), s, []string{"attempts=1 timeout=4s", "attempts=1 timeout=none"}, Options{Runs: 3, Progress: func(float64) {}})
+	if err != nil || rank(entries)[0].text != "attempts=1 timeout=none" {
+		t.Errorf("got %q, %v", textsOf(rank(entries)), err)
+	}
+}
+
 func TestTuneChoosesAPacerForAQuota(t *testing.T) {
 	limited := Outage{Rate: 20, Duration: time.Minute, StallFor: 1, RateLimit: 10}
 	if best := search(t, limited)[0]; policyOf(best.Name).Pacer == nil || best.SuccessRate < 0.995 {
