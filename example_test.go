@@ -329,7 +329,7 @@ func ExampleRecommended() {
 
 func ExampleRateLimited() {
 	policy := retry.RateLimited() // one for each quota, shared by all the workers
-	price := retry.Wrap1(func(ctx context.Context, sku string) (int, error) {
+	price := retry.Wrap1(func(ctx context.Context, _ string) (int, error) {
 		if retry.Retries(ctx) == 0 {
 			return 0, retry.After(retry.Retryable(errors.New("too many requests")), 10*time.Millisecond)
 		}

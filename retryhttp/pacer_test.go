@@ -52,10 +52,10 @@ func TestARequestWithNoTurnInTimeIsNotSent(t *testing.T) {
 		transport := &retryhttp.Transport{Base: base, Policy: rateLimited()}
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
-		equal(t, "the refusal itself", statusOf(transport.RoundTrip(must(http.NewRequestWithContext(ctx, "GET", "http://busy.test", nil)))), 429)
+		equal(t, "the refusal itself", statusOf(transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://busy.test", nil)))), 429)
 
 		body := &trackedBody{Reader: strings.NewReader("data")}
-		_, err := transport.RoundTrip(must(http.NewRequestWithContext(ctx, "POST", "http://busy.test", body))) //nolint:bodyclose // there is no response
+		_, err := transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodPost, "http://busy.test", body))) //nolint:bodyclose // there is no response
 		matches(t, err, retry.ErrDeadline)
 		equal(t, "it names the rate limit", strings.Contains(err.Error(), "rate limit"), true)
 		equal(t, "permanent", retry.IsPermanent(err), false)
@@ -71,7 +71,7 @@ func TestADecoratorAndTheTransportShareATurn(t *testing.T) {
 		client := &http.Client{Transport: &retryhttp.Transport{Base: base, Policy: p}}
 		for range 3 {
 			equal(t, "error", retry.DoVoid(t.Context(), p, func(ctx context.Context) error {
-				return must(client.Do(must(http.NewRequestWithContext(ctx, "GET", "http://busy.test", nil)))).Body.Close()
+				return must(client.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://busy.test", nil)))).Body.Close()
 			}), nil)
 		}
 		equal(t, "sent at", *sent, []int64{0, 250, 500, 750})

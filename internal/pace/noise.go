@@ -43,6 +43,7 @@ func (n *noise) noteCut(accepted, rate float64, closed int) {
 // undo returns a rate to try in place of one that has fallen far for no good reason. A rate that
 // is that much too high gets dense refusals, so sparse ones cannot explain such a fall. The rate to
 // try is above the peak, which noise may have kept low. If it is too high, that shows at once.
+// A hint rules it out: its pause refills the quota, which makes a real limit's refusals sparse too.
 func (n *noise) undo(rate float64, hint time.Duration) (_ float64, ok bool) {
 	peak := n.peak
 	if rate >= 0.64*peak {

@@ -21,7 +21,8 @@ type job struct {
 	slowRefusals bool          // a refusal takes as long, and not 20 ms at most
 	variedCost   bool          // costs are from 0.1 to 5, and 1 on average
 	holdsSlot    bool          // the cost is the latency
-	noise        float64       // the share of requests that are refused at random, with no hint
+	noise        float64       // the share of requests that are refused at random
+	noiseHint    time.Duration // of those refusals
 	constantHint time.Duration // in place of an honest one
 	processes    int           // each with a Pace of its own; zero means 1
 
@@ -155,7 +156,7 @@ func (p *pool) giveTurns(c *process) {
 func (p *pool) arrive(w *worker) {
 	w.sent, w.attempts, p.requests = w.sent+1, w.attempts+1, p.requests+1
 	if p.noise > 0 && p.random.Float64() < p.noise {
-		p.refuse(w, 0)
+		p.refuse(w, p.noiseHint)
 		return
 	}
 	switch wait := p.server.Admit(p.now, w.call.cost); {
@@ -201,11 +202,11 @@ type event struct {
 }
 
 func (a *agenda) after(d time.Duration, do func()) {
-	e := append(a.events, event{a.now + d, do})
+	a.events = append(a.events, event{a.now + d, do})
+	e := a.events
 	for i := len(e) - 1; i > 0 && e[i].at < e[(i-1)/2].at; i = (i - 1) / 2 {
 		e[i], e[(i-1)/2] = e[(i-1)/2], e[i]
 	}
-	a.events = e
 }
 
 // step makes the next event happen, and reports whether there was one.

@@ -80,6 +80,7 @@ func counting(j job) job {
 func varied(j job) job               { j.variedCost = true; return j }
 func slow(j job) job                 { j.slowRefusals = true; return j }
 func noisy(share float64, j job) job { j.noise = share; return j }
+func hinted(j job) job               { j.noiseHint = time.Second; return j }
 func shared(j job) job               { j.processes = 8; return j }
 func constant(j job) job             { j.constantHint = time.Minute; return j }
 
@@ -114,6 +115,8 @@ var table = []row{
 	// These are known limits, and their rows only keep them from getting worse.
 	{"refusals that take 30 s", 88, 20, 10, []job{slow(bucket(1, 10, 6000, 30*time.Second))}},
 	{"5% at random", 75, 10, 25, []job{noisy(0.05, bucket(10, 10, 4000, 100*ms)), noisy(0.05, bucket(100, 100, 15000, 20*ms)), noisy(0.05, bucket(1, 10, 2000, 100*ms))}},
+	{"5% at random, with a hint", 25, 10, 22, []job{hinted(noisy(0.05, bucket(10, 10, 4000, 100*ms))), hinted(noisy(0.05, bucket(1, 10, 2000, 100*ms)))}},
+	{"10% at random", 5, 12, 4.5, []job{noisy(0.1, bucket(10, 10, 4000, 100*ms))}},
 	{"a constant hint", 65, 3, 15, []job{constant(bucket(10, 10, 15000, 100*ms)), constant(bucket(2, 20, 4000, 100*ms)), constant(window(100, time.Minute, 3000, 100*ms))}},
 }
 
