@@ -142,6 +142,9 @@ func (c *Call) Attempt() (context.Context, error) {
 		}
 		return c.open(c.ctx), nil
 	case retrying:
+		if c.p.Observer != nil {
+			c.observeRetry()
+		}
 		// The classifier, the logger and the observer may have used up the time.
 		if reason := c.tooLate(); reason != nil {
 			return nil, c.giveUp(reason)

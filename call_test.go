@@ -174,7 +174,7 @@ func TestALongAttemptSendsNoCount(t *testing.T) {
 	})
 	t.Run("after an item", func(t *testing.T) {
 		var counts []int
-		for count := range retry.WrapSeq(func(ctx ctxT, _ int) iter.Seq2[int, error] {
+		for count, err := range retry.WrapSeq(func(ctx ctxT, _ int) iter.Seq2[int, error] {
 			return func(yield func(int, error) bool) {
 				if retry.Retries(ctx) == 0 {
 					yield(0, errReset)
@@ -183,7 +183,7 @@ func TestALongAttemptSendsNoCount(t *testing.T) {
 				}
 			}
 		}, func(int) int { return 0 }, instant())(t.Context(), 0) {
-			counts = append(counts, count)
+			counts = append(counts, must(count, err))
 		}
 		equal(t, "counts", counts, []int{1, 0})
 	})

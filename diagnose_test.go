@@ -340,3 +340,15 @@ func TestAPolicyLearnsAClientsErrors(t *testing.T) {
 		}
 	})
 }
+
+// The wordings of net/http and of drivers are parsed out of an error's text.
+func FuzzErrorText(f *testing.F) {
+	f.Add(`malformed HTTP response "HTTP/1"`)
+	f.Add("http2: client connection lost")
+	f.Fuzz(func(t *testing.T, text string) {
+		retry.Diagnose(errors.New(text))
+		if quoted := fmt.Errorf("status 400: %s", text); retry.IsRetryable(quoted) {
+			t.Errorf("%q is retried", quoted)
+		}
+	})
+}

@@ -88,7 +88,7 @@ func (c *Call) Answer(err error) {
 // does not start again. Call settle at most once, from any goroutine.
 func (c *Call) Provisional() (settle func(error) error) {
 	if c.state != attempting {
-		return func(err error) error { return misuse(err) }
+		return misuse
 	}
 	if dead := c.deadOnArrival(); dead != nil {
 		_, err := c.Done(dead)

@@ -82,15 +82,11 @@ func (k EventKind) String() string {
 	return [...]string{"retry", "success", "failure", "give_up"}[k-EventRetry]
 }
 
-// reportRetry tells the logger and the observer that f will be retried.
-func (c *Call) reportRetry(f *failure) {
-	if c.logs(slog.LevelWarn) {
-		c.logRetry(f)
-	}
-	if c.p.Observer != nil {
-		c.observe(Event{Kind: EventRetry, Err: f.err, Delay: c.lastWait})
-	}
-}
+// observeRetry tells the observer of the coming wait. That is left to Attempt, so that an
+// adapter has let go of the failed attempt's response or locks by then.
+//
+//go:noinline
+func (c *Call) observeRetry() { c.observe(Event{Kind: EventRetry, Err: c.err, Delay: c.lastWait}) }
 
 // logRetry is a function of its own to keep its attribute off the stack of a waiting call.
 //
@@ -99,7 +95,7 @@ func (c *Call) logRetry(f *failure) {
 	c.log(slog.LevelWarn, "retrying", f, slog.Duration("delay", c.lastWait))
 }
 
-// reportGiveUp tells them that the call returns err. f is the reading of err.Err, or nil.
+// reportGiveUp tells the logger and the observer that the call returns err. f is the reading of err.Err, or nil.
 func (c *Call) reportGiveUp(f *failure, err *Error) {
 	// A caller who cancels needs no log line. One whose deadline passed may.
 	if c.logs(slog.LevelError) && whyGaveUp(err.Reason) != "canceled" {

@@ -159,7 +159,7 @@ func TestTheWayOfOneCall(t *testing.T) {
 			if c.very != nil {
 				equal(t, "error", err, c.very)
 			} else {
-				gaveUp(t, err)
+				_ = gaveUp(t, err)
 			}
 		})
 	}

@@ -98,7 +98,9 @@ func (c *Call) fail(f *failure, unsafe func() *Refusal) (again bool, _ error) {
 		c.earning, c.unrepaid = earningAfter(f), increment(c.unrepaid)
 	}
 	c.state = retrying
-	c.reportRetry(f)
+	if c.logs(slog.LevelWarn) {
+		c.logRetry(f)
+	}
 	return true, nil
 }
 

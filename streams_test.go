@@ -102,7 +102,7 @@ func TestAStreamThatCannotBePutBackGetsOneAttempt(t *testing.T) {
 	attemptsWith(t, 1, func() any { return bytes.NewBufferString("x") }, func(a any) { drain(a.(io.Reader)) })
 	attemptsWith(t, 1, func() *os.File { return openFile(t, "x") }, func(f *os.File) { drain(f) })
 	attemptsWith(t, 1, func() *bytes.Buffer { return bytes.NewBufferString("x") }, func(b *bytes.Buffer) { drain(b) })
-	attemptsWith(t, 1, func() *http.Request { return must(http.NewRequest("PUT", "/", io.MultiReader(lines()))) }, func(r *http.Request) { drain(r.Body) })
+	attemptsWith(t, 1, func() *http.Request { return must(http.NewRequest(http.MethodPut, "/", io.MultiReader(lines()))) }, func(r *http.Request) { drain(r.Body) })
 }
 
 func lines2[A any]() A { return lines().(A) }
@@ -144,7 +144,7 @@ func TestWhatHasNotMovedIsRetried(t *testing.T) {
 	untouched(t, func() (io.ReadCloser, error) { return nil, errOther })
 	untouched(t, make(chan struct{}))
 	untouched(t, http.DefaultClient)
-	untouched(t, must(http.NewRequest("GET", "/", nil)))
+	untouched(t, must(http.NewRequest(http.MethodGet, "/", nil)))
 }
 
 type labelled struct {
@@ -157,7 +157,7 @@ func TestWhatCanBeReplayedIsRetriedWhole(t *testing.T) {
 	attemptsWith(t, 2, lines2[*strings.Reader], func(r *strings.Reader) { whole(r) })
 	attemptsWith(t, 2, func() io.Reader { return &labelled{ReadSeeker: lines2[io.ReadSeeker]()} }, func(r io.Reader) { whole(r.(*labelled)) })
 	attemptsWith(t, 2, func() io.Reader { return openFile(t, "1\n2\n") }, func(r io.Reader) { whole(r.(*os.File)) })
-	attemptsWith(t, 2, func() *http.Request { return must(http.NewRequest("PUT", "/", lines())) }, func(r *http.Request) { whole(r.Body) })
+	attemptsWith(t, 2, func() *http.Request { return must(http.NewRequest(http.MethodPut, "/", lines())) }, func(r *http.Request) { whole(r.Body) })
 	attemptsWith(t, 2, func() io.Reader {
 		file := openFile(t, "1\n2\n")
 		equal(t, "error", os.Remove(file.Name()), nil)

@@ -122,25 +122,16 @@ func TestCancellingLeavesNoResponseOpen(t *testing.T) {
 		if when == "last attempt" {
 			transport.Policy.MaxAttempts = 1
 		}
-		transport.Policy.Observer = func(context.Context, retry.Event) { cancel() }
+		transport.Policy.Observer = func(_ context.Context, e retry.Event) {
+			if cancel(); e.Kind == retry.EventRetry {
+				equal(t, "closes before the wait", body.closed.Load(), 1)
+			}
+		}
 		_, err := transport.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 		matches(t, err, context.Canceled)
 		equal(t, when+": the status is kept", retry.As[*retryhttp.StatusError]()(err), true)
 		equal(t, when+": closes", body.closed.Load(), 1)
 	}
-}
-
-func TestAResponseIsClosedBeforeTheWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		body := &trackedBody{Reader: strings.NewReader("busy")}
-		transport := &retryhttp.Transport{Policy: retry.Policy{MaxAttempts: 2, Logger: silent}, Base: baseFunc(func(*http.Request) (*http.Response, error) {
-			return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: body}, nil
-		})}
-		go transport.RoundTrip(httptest.NewRequest(http.MethodGet, "/", nil)) //nolint:errcheck // only its wait matters
-		synctest.Wait()
-		equal(t, "closes", body.closed.Load(), 1)
-		time.Sleep(time.Minute)
-	})
 }
 
 func TestDiscardedResponsesKeepTheirConnection(t *testing.T) {

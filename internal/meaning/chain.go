@@ -48,7 +48,7 @@ var (
 // AddStandard takes in err and what it wraps, up to limit errors, for as long as they have
 // the standard library's commonest types. Those need no reflection and no guard against
 // panics. It returns the first error that it has not taken in, and how many it has.
-func (c *Chain) AddStandard(err error, limit int) (rest error, taken int) { //nolint:revive // the error is a value here, not a failure
+func (c *Chain) AddStandard(err error, limit int) (rest error, taken int) { //nolint:revive,staticcheck // the error is a value here, not a failure
 	for ; err != nil && taken < limit; taken++ {
 		var inner error
 		switch e := err.(type) {
