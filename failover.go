@@ -128,8 +128,9 @@ func runRoute[A, T any](ctx context.Context, r *retrier, set *standbys, fs []fun
 // A route is the way that one call takes through the functions.
 type route struct {
 	*standbys
-	next   health.Turn    // of the attempt under way, or of the coming one
-	visits []health.Visit // for each function; nil until one has failed
+	next    health.Turn    // of the attempt under way, or of the coming one
+	visits  []health.Visit // for each function; nil until one has failed
+	passing error          // the latest failure that may pass
 }
 
 // done is Call.done, but it first notes the function's health and picks the next one.
@@ -172,6 +173,7 @@ func (w *route) steer(c *Call, f *failure) {
 		w.visits[turn.Index] = health.Barred
 	}
 	next, ok := w.Next(w.visits, now)
+	w.keepHope(f, ok && c.p.maxAttempts() > 1)
 	if !ok {
 		return
 	}
@@ -183,6 +185,21 @@ func (w *route) steer(c *Call, f *failure) {
 		f.course = atOnceAndFree
 	default:
 		f.course = atOnce
+	}
+}
+
+// keepHope keeps one function's unknown host from speaking for the whole call, or a
+// persistent policy further out would end while another function may yet recover. others
+// says that the call has a function left to try.
+func (w *route) keepHope(f *failure, others bool) {
+	switch {
+	case f.Kind.Retried():
+		w.passing = f.err
+	case !f.Has(meaning.NotApplied):
+	case others:
+		f.err = Retryable(f.err)
+	case w.passing != nil:
+		f.err = errors.Join(f.err, w.passing)
 	}
 }
 

@@ -252,3 +252,21 @@ func BenchmarkFailover(b *testing.B) {
 		})
 	}
 }
+
+func TestForeverOutlastsAnOutageBesideAnUnknownHost(t *testing.T) {
+	for _, inner := range []bool{false, true} {
+		for _, swapped := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				fs := []func(ctxT, int) (int, error){downUntil(time.Hour).get, always(errUnknownHost).get}
+				if inner {
+					fs[0] = retry.Wrap1(fs[0], recommended())
+				}
+				if swapped {
+					slices.Reverse(fs)
+				}
+				_, err := retry.Wrap1(retry.Failover1(recommended(), fs...), persistent())(t.Context(), 1)
+				equal(t, "error", err, nil)
+			})
+		}
+	}
+}
