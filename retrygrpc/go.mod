@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/google/go-cmp v0.7.0
-	github.com/robustretry/retry v0.0.0-20261226085635-50c4798cc2ce
+	github.com/robustretry/retry v0.0.0-20261229050844-0e431e380cae
 	golang.org/x/net v0.60.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459
 	google.golang.org/grpc v1.86.0

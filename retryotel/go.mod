@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/google/go-cmp v0.7.0
-	github.com/robustretry/retry v0.0.0-20261226085635-50c4798cc2ce
+	github.com/robustretry/retry v0.0.0-20261229050844-0e431e380cae
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
