@@ -10,11 +10,8 @@ package retrytest
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -36,7 +33,10 @@ import (
 //   - panics, or fails a check of its own.
 //
 // The test itself fails if it could show nothing: if there is no point, no fault at some
-// point is retried, or the runs with no fault fail, differ, or share their state.
+// point is retried, or the runs with no fault fail, differ, or share their state. It also
+// fails if the flag -run names one of its runs that does not exist. Its log names what it has
+// left out: each function that contains a point, each point at which no lost reply was
+// retried, and a state with nothing to compare.
 //
 // Waits take no time, but count toward MaxElapsed. Budgets and pacers are left alone, and a
 // policy with no Logger logs nothing. An outage ends after 100 attempts of an Unlimited
@@ -62,6 +62,7 @@ func Explore[S any](t *testing.T, scenario func(*testing.T, context.Context) (S,
 	if len(plans) == 0 {
 		t.Fatal("retrytest: Skip leaves no run, so nothing would be shown. Narrow its pattern.")
 	}
+	e.logGaps(first)
 	var pairs []plan
 	for _, p := range plans {
 		if r := e.try(p); e.pairs && r != nil {
@@ -80,9 +81,10 @@ type explorer[S any] struct {
 	t        *testing.T
 	scenario func(*testing.T, context.Context) (S, error)
 
-	want    S // the state with no fault
+	want    S                 // the state with no fault
+	wantWas map[string]string // its snapshot, from when the scenario returned it
 	names   *paths
-	planned int               // runs with faults
+	planned []string          // the names of the runs with faults
 	ran     int               // those of them that -run and -skip have let through
 	failed  bool              // one of those has
 	tallies map[string]*tally // by point
@@ -92,6 +94,7 @@ type explorer[S any] struct {
 type outcome[S any] struct {
 	*run
 	state    S
+	snapshot map[string]string // of that state, in a run with no fault
 	err      error
 	started  bool // the flags of go test let it through
 	returned bool
@@ -128,6 +131,9 @@ func (e *explorer[S]) play(name string, p plan, judge func(*testing.T, *outcome[
 		o.state, o.err = e.scenario(t, ctx)
 		end()
 		o.returned = true
+		if len(p) == 0 {
+			o.snapshot = snapshot(o.state, e.compare)
+		}
 		if judge != nil && !abandoned.Load() {
 			judge(t, o)
 		}
@@ -155,7 +161,7 @@ func (e *explorer[S]) playAnyway(name string, p plan) *outcome[S] {
 func (e *explorer[S]) baseline() *run {
 	e.t.Helper()
 	a, b := e.withoutFault("no-fault-1"), e.withoutFault("no-fault-2")
-	e.want, e.names = a.state, learnPaths(a.run, b.run)
+	e.want, e.wantWas, e.names = a.state, a.snapshot, learnPaths(a.run, b.run)
 	if where := shared(a.state, b.state, e.compare); where != "" {
 		e.t.Fatalf("retrytest: state leaks between runs: two of them returned the very same %s, which cannot differ from itself. "+
 			"Make it inside the scenario, or return a copy.", where)
@@ -198,9 +204,11 @@ func (e *explorer[S]) visitsIn(r *run) map[string]int {
 func (e *explorer[S]) admit(plans []plan) []plan {
 	e.t.Helper()
 	plans = slices.DeleteFunc(plans, e.skipped)
-	e.planned += len(plans)
-	if e.planned > e.maxRuns {
-		e.t.Fatalf("retrytest: the scenario needs %d runs, and MaxRuns is %d. Raise MaxRuns, split the scenario, or Skip some runs.", e.planned, e.maxRuns)
+	for _, p := range plans {
+		e.planned = append(e.planned, p.String())
+	}
+	if len(e.planned) > e.maxRuns {
+		e.t.Fatalf("retrytest: the scenario needs %d runs, and MaxRuns is %d. Raise MaxRuns, split the scenario, or Skip some runs.", len(e.planned), e.maxRuns)
 	}
 	return plans
 }
@@ -208,7 +216,20 @@ func (e *explorer[S]) admit(plans []plan) []plan {
 // try makes and judges the run of p. It returns its record if pairs may build on it, or else nil.
 func (e *explorer[S]) try(p plan) *run {
 	e.t.Helper()
-	o := e.play(p.String(), p, func(t *testing.T, o *outcome[S]) { e.judge(t, p, o) })
+	var leak string
+	o := e.play(p.String(), p, func(t *testing.T, o *outcome[S]) {
+		if o.err == nil { // or else the states are not compared
+			leak = difference(e.wantWas, snapshot(e.want, e.compare), nil)
+		}
+		if leak == "" {
+			e.judge(t, p, o)
+		}
+	})
+	if leak != "" {
+		e.t.Fatalf("retrytest: state leaks between runs: by the end of the run %s, the state that the first run returned has changed, "+
+			"so the two cannot be compared. Make all of it inside the scenario, or return a copy that no later run or cleanup changes."+
+			"\n(-as returned +now)\n%s", p, leak)
+	}
 	if !o.started {
 		if e.pairs && len(p) == 1 && (!e.failed || !failsFast()) && isAskedFor(p.String()+"+") {
 			return e.playAnyway("before-"+p.String(), p).run
@@ -243,50 +264,5 @@ func (e *explorer[S]) judge(t *testing.T, p plan, o *outcome[S]) {
 		}
 	case !slices.ContainsFunc(o.faults, func(f *injection) bool { return !f.retried }):
 		fail(t, "Every fault was retried, and yet the scenario returned an error:\n  %v", o.err)
-	}
-}
-
-// conclude fails the test if its runs, taken together, show less than they seem to.
-func (e *explorer[S]) conclude() {
-	e.t.Helper()
-	if e.failed && !failsFast() { // one run may have spoiled the next
-		if diff := difference(e.want, e.withoutFault("no-fault-3").state, e.compare); diff != "" {
-			e.t.Errorf("retrytest: state leaks between runs: after the faults, a run with no fault left another state. "+
-				"Make all state inside the scenario.\n(-before +after)\n%s", diff)
-		}
-	}
-	if e.ran == 0 {
-		e.t.Log("retrytest: the flags -run and -skip leave no run with a fault")
-		e.t.Cleanup(e.t.SkipNow) // not at once, since they may ask for a run of a later Explore
-	}
-	if e.ran < e.planned {
-		return // the faults that are retried may be among those left out
-	}
-	for _, point := range slices.Sorted(maps.Keys(e.tallies)) {
-		if tally := e.tallies[point]; !tally.retried {
-			e.t.Errorf("retrytest: no fault was retried at %s, so nothing was shown there. The policy %q ended each call (reason: %s). "+
-				"If its RetryIf knows only your client's errors, name them with WithError. If the call is not meant to be retried, add Skip(%s).",
-				point, tally.policy, strings.Join(tally.reasons, ", "), fmt.Sprintf("`^%s@`", point))
-		}
-	}
-}
-
-// A tally is what became of the faults at one point.
-type tally struct {
-	retried bool
-	policy  string
-	reasons []string
-}
-
-func (e *explorer[S]) count(s step, faults []*injection) {
-	for _, fault := range faults {
-		if e.tallies[s.point] == nil {
-			e.tallies[s.point] = new(tally)
-		}
-		tally := e.tallies[s.point]
-		tally.retried, tally.policy = tally.retried || fault.retried, fault.policy
-		if fault.reason != "" && !slices.Contains(tally.reasons, fault.reason) {
-			tally.reasons = append(tally.reasons, fault.reason)
-		}
 	}
 }

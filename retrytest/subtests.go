@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -55,9 +56,51 @@ func runFlag() string { return flag.Lookup("test.run").Value.String() }
 // failsFast reports whether no subtest will run after one has failed.
 func failsFast() bool { return flag.Lookup("test.failfast").Value.String() == "true" }
 
+// spelledOut returns the flag -run without its anchors and escapes.
+func spelledOut() string {
+	return strings.NewReplacer(`\`, "", "[+]", "+", "^", "", "$", "").Replace(runFlag())
+}
+
 // isAskedFor reports whether the flag -run spells out text.
-func isAskedFor(text string) bool {
-	return strings.Contains(strings.NewReplacer(`\`, "", "[+]", "+").Replace(runFlag()), text)
+func isAskedFor(text string) bool { return strings.Contains(spelledOut(), text) }
+
+// isReplayOf reports whether the flag -run spells out the name of t, and then what looks like a run's.
+// Any other pattern may be meant for another test, or for a subtest that is not a run.
+func isReplayOf(t *testing.T) bool {
+	run, ok := strings.CutPrefix(spelledOut(), t.Name()+"/")
+	return ok && strings.Contains(run, "@") && !strings.Contains(run, "/")
+}
+
+// A selection is the runs with faults of all the explorations in one test.
+type selection struct {
+	planned []string
+	ran     int // those that -run and -skip have let through
+}
+
+var selections sync.Map // from *testing.T to *selection, until that test ends
+
+// requireARun keeps t from passing if the flags let no run with a fault through.
+// It waits for the end of t, since they may ask for a run of a later Explore.
+func requireARun(t *testing.T, planned []string, ran int) {
+	t.Helper()
+	entry, known := selections.LoadOrStore(t, new(selection))
+	s, _ := entry.(*selection)
+	s.planned, s.ran = append(s.planned, planned...), s.ran+ran
+	if known {
+		return
+	}
+	t.Cleanup(func() {
+		t.Helper()
+		selections.Delete(t)
+		switch {
+		case s.ran > 0:
+		case isReplayOf(t):
+			t.Errorf("retrytest: the flags -run and -skip match no run of this test, so nothing was replayed. "+
+				"A change to the code can rename a run or remove it. Run the whole test, or one of:\n%s", strings.Join(s.planned, "\n"))
+		default:
+			t.Skip("retrytest: the flags -run and -skip leave no run with a fault")
+		}
+	})
 }
 
 // namesThatMatch returns names for a subtest, one of which the flag -run lets through.
