@@ -128,3 +128,17 @@ func TestAPostWithNoKeyNeedsNoErrorForALostReply(t *testing.T) {
 		return resp.Body.Close()
 	}, retrytest.WithError(retrytest.Refused, errBusy))
 }
+
+func TestRemoteShowsABugInAFunctionThatContainsAPoint(t *testing.T) {
+	subtest.Run(t, func(t *testing.T) {
+		retrytest.Explore(t, func(_ *testing.T, ctx context.Context) (charges int, err error) {
+			err = retry.DoVoid(ctx, policy("pay"), func(ctx context.Context) error {
+				if err := call(ctx, "token"); err != nil {
+					return err
+				}
+				return retrytest.Remote(ctx, "charge", func() error { charges++; return nil })
+			})
+			return charges, err
+		})
+	}).Failed("charge@1=lost-reply")
+}
