@@ -19,6 +19,9 @@ linters:
       ignore-rules: [cancelled, cancelling]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: http/xnet/ # these tests are about x/net's transport, which users still pass as a Base
+        text: SA1019
 
 formatters:
   enable: [gofmt]

@@ -129,7 +129,7 @@ func TestForeverOutlastsTheRestartOfAWebSocket(t *testing.T) {
 	failures := outlast(t, func(l net.Listener, well bool) func() {
 		return serveHTTP(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			conn := kit.Must(websocket.Accept(w, r, nil))
-			defer conn.CloseNow()
+			defer func() { _ = conn.CloseNow() }()
 			if well {
 				_ = conn.Write(r.Context(), websocket.MessageText, []byte("news"))
 			} else if sessions.Add(1) == 1 { // the second is just dropped
@@ -141,7 +141,7 @@ func TestForeverOutlastsTheRestartOfAWebSocket(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		_, _, err = conn.Read(ctx)
 		return err
 	})
