@@ -44,6 +44,9 @@ type Result[T any] struct {
 // nothing, and readers in the items are treated as by [Wrap1].
 //
 // WrapBatch panics if send is nil or p is invalid.
+//
+// Two cases leave it open whether an item was applied: a blank result beside an error that wraps
+// other items' failures, and a filled one beside an error that no result accounts for.
 func WrapBatch[A, T any](send func(context.Context, []A) ([]Result[T], error), p Policy) func(context.Context, []A) ([]Result[T], error) {
 	r := mustBind(send, p)
 	return func(ctx context.Context, items []A) ([]Result[T], error) {

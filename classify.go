@@ -149,10 +149,14 @@ func IsExhausted(err error) bool { return factsOf(err)&meaning.Exhausted != 0 }
 //
 //   - a connection that was refused, reset, aborted or broken, and a network or
 //     host that is down or unreachable, on Unix and on Windows;
+//   - EPROTOTYPE and ENOTCONN from a socket that had connected, which macOS gives
+//     when the peer closes during a write;
+//   - a connection that the pool of net/http closed under a request;
 //   - an error whose Timeout method says so, [context.DeadlineExceeded] included;
-//   - a temporary DNS failure;
+//   - a temporary DNS failure, on Windows too;
 //   - a dial that finds no local port left, or no Unix socket;
-//   - an HTTP/1 response that is cut short, and a damaged TLS record;
+//   - an HTTP/1 response that is cut short;
+//   - a damaged TLS record, and the peer's TLS alert internal_error;
 //   - an HTTP/2 connection that is lost or told to go away, and a stream reset
 //     with INTERNAL_ERROR, REFUSED_STREAM, CANCEL or NO_ERROR;
 //   - [io.ErrUnexpectedEOF], and an [io.EOF] that is wrapped in another error.
@@ -160,7 +164,7 @@ func IsExhausted(err error) bool { return factsOf(err)&meaning.Exhausted != 0 }
 // A bare io.EOF is not: it is how readers and streams say that they ended well,
 // and their callers compare it with ==. Where it means that a peer hung up, wrap
 // it, as [net/http.Client] does. An unknown host, a bad certificate, any other
-// TLS alert and [context.Canceled] are not transient either.
+// TLS alert, EPIPE from a local pipe and [context.Canceled] are not transient either.
 //
 // Transient does not mean harmless to repeat: the request may have been applied.
 func IsTransient(err error) bool {

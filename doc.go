@@ -41,8 +41,8 @@
 //
 // [Diagnose] says what a failure is, and [IsRetryable] accepts the kinds that may pass.
 // Mark your own errors with [Permanent], [Retryable] and [After], or teach a policy a
-// client's with [Policy.Diagnose]. [Policy.RetryIf] decides, except that Permanent binds
-// every policy. Build a [Classifier] of your own from [Is], [As], [Or], [And] and [Not].
+// client's with [Policy.Diagnose]. [Policy.RetryIf] decides, but no policy retries a
+// Permanent error. Build a [Classifier] of your own from [Is], [As], [Or], [And] and [Not].
 //
 // An error that is not retried comes back as it is. When the policy gives up on
 // one that it would have retried, the caller gets an [*Error], in which
@@ -76,6 +76,7 @@
 //
 // # Testing
 //
+// Package retrytest puts faults into the calls that your code retries, and skips the waits.
 // Time comes from package time, so [testing/synctest] is the fake clock. Set
 // [Policy.Rand] or [NoJitter] for exact waits, or MaxAttempts to 1 for none.
 package retry

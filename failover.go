@@ -36,6 +36,9 @@ import (
 //
 // Failover panics if there is no function, if one is nil, or if p is invalid. It also panics if
 // p has a Pacer, since each function has a quota of its own: wrap each with its own pacer.
+//
+// A server's stop, and a write that may have been applied, count toward a function's three
+// failures. An unknown error leaves its count as it was.
 func Failover[T any](p Policy, fs ...func(context.Context) (T, error)) func(context.Context) (T, error) {
 	r, set := bindFailover(p, fs)
 	var adapted []func(context.Context, struct{}) (T, error)

@@ -46,6 +46,8 @@ type Policy struct {
 	// it, as a channel, a function, rows, a body or a stream may. Then the timer stops,
 	// and the context lives until the caller's ends. Where the result's type is such a
 	// one, the context has no deadline of its own, which a server would go on enforcing.
+	// A result declared as any is judged by its value, so its context does have one. Such a
+	// result that comes after the timeout is dead, and is returned with a permanent error.
 	AttemptTimeout time.Duration
 
 	// ResetAfter makes an attempt that lasted this long count as a first one:

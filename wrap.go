@@ -47,6 +47,18 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 //
 // A failure that is not retried for one of these reasons comes back [Permanent], and a
 // warning says why. To take charge of a stream yourself, let f capture it in a closure.
+//
+// A failed attempt may go on reading, as net/http does. So a retry gets a second reader of the same
+// bytes, in a shallow copy of any struct around it:
+//
+//   - A file, a *bytes.Reader, a *strings.Reader and an *io.SectionReader keep their type. A
+//     deleted file, or another type with ReadAt, comes as a section of itself.
+//   - A reader with only Seek, or the only reader in a struct that has a lock or a cycle, is sought
+//     back instead. That is refused if it moved during the wait, but it is up to your function to
+//     stop reading it before the retry begins.
+//   - What a successful retry writes to the copy reaches your struct. If you changed that struct
+//     meanwhile, or the retry reordered the readers, the call returns its value with a permanent
+//     error that says so.
 func Wrap1[A, T any](f func(context.Context, A) (T, error), p Policy) func(context.Context, A) (T, error) {
 	r := mustBind(f, p)
 	if r.takesShortcut() {

@@ -23,6 +23,9 @@ import (
 // pushback of -1, which grpc-go's own retries obey too, unless the handler has set a pushback
 // itself. It adds one in any case if the handler's error holds the failure of a call that may
 // have been applied and is not safe to repeat.
+//
+// Where it adds its -1 to a handler's own pushback, the two values stop a client as one negative
+// value does.
 func UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		ctx, respond := retry.Serving(ctx, retriesIn(ctx))

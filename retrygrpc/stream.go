@@ -25,6 +25,10 @@ import (
 //
 // A stream whose request is not a [proto.Message] gets one attempt, because the
 // request cannot be copied and the caller is free to change it.
+//
+// MaxElapsed counts from the opening, but the timeout for the first message does not run until the
+// caller asks for it. Until the retries are over, the stream's Context is only the current
+// attempt's. To abandon a stream, cancel its context.
 func StreamClientInterceptor(p retry.Policy, opts ...Option) grpc.StreamClientInterceptor {
 	c := newConfig(p, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {

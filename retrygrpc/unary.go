@@ -13,6 +13,24 @@ import (
 // UnaryClientInterceptor retries unary calls under p. A nil RetryIf means [IsRetryable], or
 // [retry.IsRetryable] if p has a Diagnose. An empty Name means the full method name. It panics
 // if p is invalid.
+//
+// A unary call is retried even if the handler sent headers before it failed. gRPC's built-in
+// retries would stop there, but many servers set their headers early.
+//
+// Each retry sends grpc-previous-rpc-attempts, counting the retries of enclosing calls too. Call
+// options apply to each attempt, so a grpc.OnFinish callback runs once for each. grpc.Header,
+// grpc.Trailer and grpc.Peer tell of the last attempt only.
+//
+// The reply is reset before each retry, because some codecs, such as vtprotobuf's, add to what it
+// holds. A reply that is not a protocol buffer cannot be reset. If an attempt may have written to
+// one, the error is Permanent and a warning says why.
+//
+// Any DeadlineExceeded after the request left may have been applied, since the server shares the
+// deadline and may report it first. Such an error is Permanent for a method that is not safe to
+// repeat, even if the timeout was an outer policy's or p has MaxAttempts 1. In the last case the
+// log line is at level Debug.
+//
+// Negative pushback on a status that would be retried also matches [retry.ErrServerStop].
 func UnaryClientInterceptor(p retry.Policy, opts ...Option) grpc.UnaryClientInterceptor {
 	c := newConfig(p, opts)
 	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {

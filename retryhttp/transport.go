@@ -1,15 +1,3 @@
-// Package retryhttp retries HTTP requests, as an [http.RoundTripper].
-//
-// It repeats a request only where that is safe: if the request is idempotent,
-// or provably never left. It honours the server's hints, never buffers a body, and
-// hands over the last response when it gives up on a status.
-//
-// On a server, [Handler] keeps retries from multiplying across services. For its
-// sake a Transport sends the header Retry-Count with each request that is a retry.
-//
-// Its names, logs and error texts carry a request's method and host and nothing
-// else. [http.Client] itself adds the URL to its errors; a policy that logs one
-// leaves out the URL's query.
 package retryhttp
 
 import (
@@ -25,6 +13,61 @@ import (
 
 // A Transport is an [http.RoundTripper] with retries. The zero value works. It is
 // safe for concurrent use, as long as its fields do not change.
+//
+// # The resends of net/http
+//
+// net/http has resends of its own, below ours. An idempotent request gets them all, and they count
+// as no attempt. Go 1.27 makes none after PROTOCOL_ERROR, which is then final. Any other request
+// gets only those that are certainly harmless:
+//
+//   - A reused HTTP/1 connection failed before it took a byte: Is sent again.
+//   - An HTTP/2 server refused the stream (REFUSED_STREAM): Is sent again.
+//   - An HTTP/2 server's GOAWAY excluded the stream: Is sent again if it has a body, and Base is
+//     the Transport of net/http or of x/net/http2.
+//   - An HTTP/2 server reset the stream with PROTOCOL_ERROR, or an HTTP/1 connection dropped after
+//     the request left: Is not sent again; the error is Permanent.
+//
+// With no body, or under another Base such as a tracer's, net/http does not let us tell a GOAWAY
+// from a PROTOCOL_ERROR, so the request fails with a Permanent error.
+//
+// # Request bodies
+//
+// A body that can seek is closed once, at the end. One that can neither seek nor be made anew is
+// sent again if no byte of it was read, as when a reverse proxy's dial is refused, or a server
+// refuses a request that has "Expect: 100-continue". If an HTTP/1 server keeps the connection open
+// after that refusal, net/http sends the body anyway.
+//
+// An io.ErrUnexpectedEOF from the request's own body comes back Permanent, because a policy further
+// out would take it for a lost connection.
+//
+// A server may answer while an upload is still being sent. Before a retry, the earlier attempt is
+// cut off from the body and its last Read is waited out, so a GetBody that seeks one shared file is
+// safe.
+//
+// # Silent connections
+//
+// An HTTP/2 connection that silently drops everything would stay in the pool. So the next request
+// after a timeout has Request.Close set, which retires the connection that it lands on without
+// cutting other streams. That request may time out too, and the one after it gets a new connection.
+// The Transport of golang.org/x/net/http2 gives such a request a connection of its own and keeps
+// the silent one, so with that Base set ReadIdleTimeout.
+//
+// # Logs and limits
+//
+//   - A request that would be retried but for its method logs "not retrying" at level Info, and one
+//     held back by its body logs it at level Warn.
+//   - Policy.Diagnose may be asked about one failure twice.
+//   - The observer hears of a success when the headers arrive. A retry earns from the budget only
+//     once its body has ended or been closed, and nothing if the body fails.
+//   - A response that is retried is drained, up to 256 KiB and 50 ms, and closed before the wait.
+//     If the retry then cannot start, because GetBody fails or the time has run out, you get an
+//     error that holds the status.
+//   - A Base of your own should end a blocked read of a body when the request's context ends. If it
+//     does not, a stalled body is closed under it after 30 s.
+//   - A Base of your own must pass the request's context on. It is how we stop net/http from
+//     sending a POST twice.
+//   - A refused CONNECT is known only by its reason phrase, so a proxy with unusual wording gets
+//     one attempt.
 type Transport struct {
 	// Base makes each attempt. Nil means [http.DefaultTransport].
 	Base http.RoundTripper

@@ -1,9 +1,3 @@
-// Package retrysql reruns a whole database transaction when, and only when, the
-// database has certainly not applied it.
-//
-// It imports no driver, and knows the errors of pgx, lib/pq, bun's pgdriver,
-// go-sql-driver/mysql, go-mssqldb, and the SQLite drivers of modernc, mattn,
-// glebarez and ncruces.
 package retrysql
 
 import (
@@ -69,6 +63,10 @@ type Tx interface {
 // If begin is the method Begin of a pgx.Tx, it makes a savepoint. Rerunning that cannot
 // clear a conflict or mend a connection, so InTxFunc returns such a failure as it is, for
 // the outer transaction to be rerun.
+//
+// Only the errors that your RetryIf adds, such as a unique violation, are rerun in the savepoint.
+// Pass tx.Begin itself: behind a closure, a connection that is lost at SAVEPOINT uses up the inner
+// policy's attempts.
 func InTxFunc[X Tx, T any](ctx context.Context, begin func(context.Context) (X, error), p retry.Policy, f func(context.Context, X) (T, error)) (v T, err error) {
 	if begin == nil || f == nil {
 		return v, errors.New("retrysql: begin or f is nil")

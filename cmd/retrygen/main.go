@@ -1,24 +1,3 @@
-// Retrygen writes a type that wraps a whole client, and retries the methods that
-// you choose.
-//
-// Usage:
-//
-//	//go:generate go tool retrygen -type Querier -only 'Get*,List*'
-//
-// That writes retrying_querier.go in the current package, with the type
-// RetryingQuerier and its constructor NewRetryingQuerier, and prints what it did
-// with each method. The flags are:
-//
-//	-type   an interface or a concrete type: Name, or import/path.Name
-//	-only   the methods to retry, as patterns; '*' means all. It is required, so
-//	        that nobody retries a write by accident
-//	-skip   methods to take out of that choice
-//	-allow  chosen methods to retry although retrygen cannot see that their
-//	        arguments are safe to use again, such as one that takes a function
-//	-name   what follows "Retrying" in the new type's name; by default the type's own
-//	-o      the file to write, or - for standard output
-//
-// The exit status is 1 after any error, and the old file is then left as it was.
 package main
 
 import (

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,7 +28,8 @@ func ExampleNewRetryingStore() {
 			p.AttemptTimeout = 30 * time.Second
 		}
 	})
-	_ = store
+	fmt.Println(store.GetUser(context.Background(), 7))
+	// Output: user 7 <nil>
 }
 
 func TestTheGeneratedFileIsCurrent(t *testing.T) {
