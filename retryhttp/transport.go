@@ -20,12 +20,13 @@ import (
 // as no attempt. Go 1.27 makes none after PROTOCOL_ERROR, which is then final. Any other request
 // gets only those that are certainly harmless:
 //
-//   - A reused HTTP/1 connection failed before it took a byte: Is sent again.
-//   - An HTTP/2 server refused the stream (REFUSED_STREAM): Is sent again.
-//   - An HTTP/2 server's GOAWAY excluded the stream: Is sent again if it has a body, and Base is
-//     the Transport of net/http or of x/net/http2.
-//   - An HTTP/2 server reset the stream with PROTOCOL_ERROR, or an HTTP/1 connection dropped after
-//     the request left: Is not sent again; the error is Permanent.
+//   - after a reused HTTP/1 connection failed before it took a byte;
+//   - after an HTTP/2 server refused the stream (REFUSED_STREAM);
+//   - after a GOAWAY excluded the stream, if the request has a body and Base is the Transport of
+//     net/http or of x/net/http2.
+//
+// It is not sent again after a reset with PROTOCOL_ERROR, or when an HTTP/1 connection drops after
+// the request left. The error is then Permanent.
 //
 // With no body, or under another Base such as a tracer's, net/http does not let us tell a GOAWAY
 // from a PROTOCOL_ERROR, so the request fails with a Permanent error.
