@@ -29,14 +29,19 @@ func ExampleCompare() {
 }
 
 func ExampleTune() {
-	ctx := context.Background()
-
-	results, err := retrysim.Tune(ctx, retrysim.Outage{
-		Rate: 200, Latency: 40 * time.Millisecond, LatencyP99: 400 * time.Millisecond, Workers: 16, Deadline: 3 * time.Second,
-	}, retrysim.Options{})
+	// A small service and a short run keep the search quick.
+	service := retrysim.Outage{
+		Rate: 3, Latency: 200 * time.Millisecond, Workers: 4, FailureRate: 0.2, Deadline: 3 * time.Second,
+		Duration: 10 * time.Second, StallAt: 2 * time.Second, StallFor: time.Second,
+	}
+	results, err := retrysim.Tune(context.Background(), service, retrysim.Options{Runs: 1})
 	if err != nil {
 		log.Fatal(err)
 	}
-	policy, err := retry.ParsePolicy(results[0].Name, retry.Recommended())
-	fmt.Println(policy, err)
+	best, err := retry.ParsePolicy(results[0].Name, retry.Recommended())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(best.MaxAttempts, "attempts")
+	// Output: 4 attempts
 }
