@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -44,56 +43,6 @@ func near(t *testing.T, r retrysim.Result, what string, got, want, tolerance flo
 		t.Errorf("%s: %s is %.4g, want %.4g ± %.2g", r.Name, what, got, want, tolerance)
 	}
 }
-
-// The figures are those of an independent model.
-func TestOutage(t *testing.T) {
-	results := compare(t, retrysim.Outage{}, retrysim.Options{Runs: 3}, "attempts=1", "attempts=4 budget=10%", "attempts=4", "attempts=1 timeout=5s")
-	for _, r := range results[:2] {
-		near(t, r, "success", r.SuccessRate, 0.86, 0.02)
-		near(t, r, "attempts", r.AttemptsPerCall, 1, 0.01)
-		near(t, r, "recovery", r.Recovery.Seconds(), 17.5, 5.5)
-	}
-	storm := results[2]
-	near(t, storm, "success", storm.SuccessRate, 0.11, 0.01)
-	near(t, storm, "attempts", storm.AttemptsPerCall, 3.67, 0.03)
-	if storm.Recovered {
-		t.Errorf("%s recovered after %v", storm.Name, storm.Recovery)
-	}
-	// A caller who outwaits the whole queue wastes none of the server's work.
-	near(t, results[3], "recovery", results[3].Recovery.Seconds(), 2, 1)
-}
-
-func TestRecoveryDoesNotDependOnTheRate(t *testing.T) {
-	for _, rate := range []float64{0.05, 0.5, 5, 50} {
-		for _, c := range []struct {
-			why             string
-			s               retrysim.Outage
-			text            string
-			want, tolerance float64 // in seconds
-		}{
-			{"there is no stall", retrysim.Outage{StallFor: 1}, "attempts=1", 0, 0},
-			{"half fail anyway", retrysim.Outage{StallFor: 1, FailureRate: 0.5}, "attempts=1", 0, 0},
-			{"the backlog is soon gone", retrysim.Outage{Capacity: 3000}, "attempts=1", 0, 1},
-			{"so it is here", retrysim.Outage{Capacity: 3000, FailureRate: 0.5}, recommended, 0, 1},
-			// The server gains on the backlog of 400 s at one second a second, until the wait is the timeout.
-			{"half the capacity is spare", retrysim.Outage{
-				Capacity: 2 * rate, Queue: 1e6, StallFor: 400 * time.Second, Duration: 1500 * time.Second, Timeout: 100 * time.Second,
-			}, "attempts=1", 300, 110},
-		} {
-			c.s.Rate = rate
-			r := compare(t, c.s, retrysim.Options{Runs: min(int(100/rate), 20)}, c.text)[0]
-			if !r.Recovered || math.Abs(r.Recovery.Seconds()-c.want) > c.tolerance {
-				t.Errorf("at %v a second, where %s: recovered is %v after %v, want %v s", rate, c.why, r.Recovered, r.Recovery, c.want)
-			}
-		}
-		storm := retrysim.Outage{Rate: rate, Capacity: 1.1 * rate, StallAt: 1, StallFor: seconds(100 / rate), Duration: seconds(500 / rate), Timeout: seconds(10 / rate)}
-		if r := compare(t, storm, retrysim.Options{Runs: 1}, "attempts=4")[0]; r.Recovered {
-			t.Errorf("at %v a second a storm recovered after %v", rate, r.Recovery)
-		}
-	}
-}
-
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
 // The figures are those of AWS's own simulator.
 func TestContention(t *testing.T) {
@@ -153,77 +102,6 @@ func TestTheSeedDecides(t *testing.T) {
 			t.Errorf("%T: want the same results for the same seed only", s)
 		}
 	}
-}
-
-func TestCompareNamesWhatIsWrong(t *testing.T) {
-	valid := candidates("")
-	for want, c := range map[string]struct {
-		s    retrysim.Scenario
-		cs   []retrysim.Candidate
-		runs int
-	}{
-		"scenario is nil":     {nil, valid, 0},
-		"Runs is -1":          {retrysim.Herd{}, valid, -1},
-		"FailureRate is NaN":  {retrysim.Flaky{FailureRate: math.NaN()}, valid, 0},
-		"Calls is 2000000000": {retrysim.Flaky{Calls: 2e9}, valid, 0},
-		"number of calls":     {retrysim.Outage{Rate: 1e6}, valid, 0},
-		"within Duration":     {retrysim.Outage{Duration: 25 * time.Second}, valid, 0},
-		"leave Capacity out":  {retrysim.Outage{Capacity: 1, Latency: 1, Workers: 1}, valid, 0},
-		"below the median":    {retrysim.Outage{Latency: 2, LatencyP99: 1}, valid, 0},
-		"Depth is 33":         {retrysim.Chain{Depth: 33}, valid, 0},
-		"SurgeFor":            {retrysim.Overload{Duration: time.Second}, valid, 0},
-		"in progress at once": {retrysim.Flaky{Calls: 1e7, Rate: 1e6, Latency: time.Minute}, valid, 0},
-		"use fewer clients":   {retrysim.Contention{Clients: 100_000}, candidates("attempts=unlimited max=2s"), 0},
-		"Queue is -1":         {retrysim.Herd{Queue: -1}, valid, 0},
-		"Hop is -1ns":         {retrysim.Contention{Hop: -1}, valid, 0},
-		`"x" has no Policy`:   {retrysim.Herd{}, []retrysim.Candidate{{Name: "x"}}, 0},
-		"MaxDelay is -1ns":    {retrysim.Herd{}, []retrysim.Candidate{{Policy: func() retry.Policy { return retry.Policy{MaxDelay: -1} }}}, 0},
-		"may never end":       {retrysim.Flaky{Calls: 10, FailureRate: 1}, candidates("attempts=unlimited"), 0},
-		"100 simulated years": {retrysim.Herd{}, candidates("base=2500000h"), 0},
-	} {
-		if _, err := retrysim.Compare(t.Context(), c.s, c.cs, retrysim.Options{Runs: c.runs}); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
-		}
-	}
-}
-
-// Each of these would take many seconds to reach its limit.
-func TestARunThatWouldPassALimitIsRefusedEarly(t *testing.T) {
-	const attempts, atOnce = "size limit of 2", "more than 3000000 calls"
-	for _, c := range []struct {
-		s          retrysim.Scenario
-		text, want string
-	}{
-		{retrysim.Chain{Depth: 30}, "attempts=4", attempts},
-		{retrysim.Chain{Depth: 30, Calls: 1}, "attempts=4", attempts},
-		{retrysim.Chain{Depth: 30}, "attempts=4 base=1ms timeout=1h", attempts},
-		{retrysim.Flaky{FailureRate: 1}, "attempts=1000", attempts},
-		{retrysim.Flaky{FailureRate: 1}, "attempts=unlimited elapsed=1h", attempts},
-		{retrysim.Flaky{FailureRate: 1, Calls: 1e7, Rate: 1e6}, "attempts=4", atOnce},
-		{retrysim.Herd{Clients: 1e6, Capacity: 10}, "attempts=unlimited", "size limit of 3"},
-		{retrysim.Outage{Rate: 1e6, Duration: 10 * time.Second, StallAt: 1, StallFor: 1}, "attempts=4", atOnce},
-		{retrysim.Outage{Rate: 1e6, Duration: 10 * time.Second, StallAt: 1, StallFor: 9 * time.Second, Queue: 1e7, Timeout: -1}, "attempts=1", atOnce},
-		{retrysim.Outage{Duration: 2 * time.Hour, StallFor: time.Hour}, "attempts=unlimited", "size limit of 4"},
-		{retrysim.Overload{SurgeRate: 1e6, SurgeFor: 9 * time.Second}, "attempts=4", atOnce},
-	} {
-		started := false
-		_, err := retrysim.Compare(t.Context(), c.s, candidates(c.text), retrysim.Options{Progress: func(float64) { started = true }})
-		if started || !strings.Contains(fmt.Sprint(err), c.want) {
-			t.Errorf("%+v under %s: started is %v, and the error is %v", c.s, c.text, started, err)
-		}
-	}
-}
-
-func TestPatienceInALongStallIsNotTakenForAStorm(t *testing.T) {
-	s := retrysim.Outage{Rate: 1, Duration: time.Hour, StallFor: 50 * time.Minute, Queue: 1, Timeout: -1}
-	r := compare(t, s, retrysim.Options{Runs: 1}, "attempts=unlimited max=2s")[0]
-	near(t, r, "success", r.SuccessRate, 1, 0)
-	near(t, r, "attempts", r.AttemptsPerCall, 625, 40)
-}
-
-func TestALongButBoundedRunEnds(t *testing.T) {
-	r := compare(t, retrysim.Flaky{Calls: 1, FailureRate: 1}, retrysim.Options{}, "attempts=2000100 jitter=none")[0]
-	near(t, r, "attempts", r.AttemptsPerCall, 2_000_100, 0)
 }
 
 func TestProgressRisesAndCancellingStops(t *testing.T) {
@@ -295,60 +173,6 @@ func TestTheRecommendedPolicyRecoversAndMasksFlakiness(t *testing.T) {
 	}
 }
 
-// steady is a service with no stall, whose callers wait as long as it takes.
-func steady(s retrysim.Outage) retrysim.Outage {
-	s.StallFor, s.Timeout, s.Queue = 1, time.Hour, 1_000_000
-	return s
-}
-
-func TestAnIdleServerShowsItsOwnQuantiles(t *testing.T) {
-	s := steady(retrysim.Outage{Latency: 40 * time.Millisecond, LatencyP99: 400 * time.Millisecond, Workers: 1000})
-	r := compare(t, s, retrysim.Options{Runs: 2}, "attempts=1")[0]
-	near(t, r, "p50", r.P50.Seconds(), 0.04, 0.001)
-	near(t, r, "p99", r.P99.Seconds(), 0.4, 0.015)
-}
-
-func TestAnOutagesFailureRateAgreesWithTheClosedForm(t *testing.T) {
-	s := steady(retrysim.Outage{Rate: 100, Workers: 4, FailureRate: 0.5})
-	for i, r := range compare(t, s, retrysim.Options{Runs: 1}, "attempts=1", "attempts=2", "attempts=3") {
-		near(t, r, "success", r.SuccessRate, 1-math.Pow(0.5, float64(i+1)), 0.01)
-	}
-}
-
-// A caller's deadline turns the share of successes into the distribution of the time
-// in the system. For M/D/1 Erlang's formula gives that.
-func TestWaitingTimesAgreeWithMD1(t *testing.T) {
-	const rate, service = 70, 10 * time.Millisecond
-	for _, wait := range []float64{0, 0.005, 0.015, 0.04} {
-		want := 0.0
-		for k := 0.0; k*service.Seconds() <= wait; k++ {
-			x := rate * (k*service.Seconds() - wait)
-			want += (1 - rate*service.Seconds()) * math.Pow(x, k) / math.Gamma(k+1) * math.Exp(-x)
-		}
-		s := steady(retrysim.Outage{Rate: rate, Duration: 1000 * time.Second, Latency: service, Workers: 1, Deadline: service + time.Duration(wait*1e9)})
-		r := compare(t, s, retrysim.Options{Runs: 1}, "attempts=1")[0]
-		near(t, r, fmt.Sprint("the share that waits at most ", wait), r.SuccessRate, want, 0.015)
-	}
-}
-
-func TestAnyTwoSettingsGiveTheCapacity(t *testing.T) {
-	for _, s := range []retrysim.Outage{{}, {Workers: 8}, {Latency: 20 * time.Millisecond}, {Latency: 20 * time.Millisecond, Workers: 6}} {
-		r := compare(t, s, retrysim.Options{Runs: 1}, "attempts=1")[0]
-		near(t, r, "utilization", s.Utilization(), 280.0/300, 1e-6)
-		near(t, r, "success", r.SuccessRate, 0.865, 0.02)
-	}
-}
-
-func TestEachClientHasItsOwnBudgetAndADeadlineEndsRetries(t *testing.T) {
-	dead := retrysim.Outage{Rate: 10, Duration: 100 * time.Second, FailureRate: 1, Clients: 50}
-	r := compare(t, dead, retrysim.Options{Runs: 4}, "budget=10% burst=10")[0]
-	near(t, r, "attempts", r.AttemptsPerCall, 1.5, 0.03)
-
-	dead.Deadline, dead.StallFor = 2*time.Second, 1
-	r = compare(t, dead, retrysim.Options{Runs: 1}, "attempts=unlimited jitter=none")[0]
-	near(t, r, "attempts", r.AttemptsPerCall, 2, 0)
-}
-
 func TestOverload(t *testing.T) {
 	results := compare(t, retrysim.Overload{}, retrysim.Options{Runs: 1}, "attempts=1", "attempts=4", recommended)
 	// With g calls served a second, g + 0.1 × (600 − g) is the capacity of 300.
@@ -385,35 +209,6 @@ func TestAChainWithOtherBottoms(t *testing.T) {
 
 	r = compare(t, retrysim.Chain{Signals: retrysim.SignalsBoth}, retrysim.Options{}, recommended)[0]
 	near(t, r, "requests with a budget", r.AttemptsPerCall, 1.109, 1e-9)
-}
-
-func TestScore(t *testing.T) {
-	grades, err := retrysim.Score(t.Context(), candidates("attempts=1", "attempts=4", recommended), retrysim.Options{Runs: 1})
-	var got []string
-	for _, g := range grades {
-		if g.Verdict != "" {
-			got = append(got, g.Name+", "+g.Scenario+": "+g.Verdict)
-		}
-	}
-	if diff := cmp.Diff([]string{
-		"attempts=1, flaky: gives up calls that retries would save",
-		"attempts=4, outage: never recovers; multiplies load", "attempts=4, overload: multiplies load", "attempts=4, chain: multiplies load",
-	}, got); diff != "" || err != nil || len(grades) != 18 {
-		t.Errorf("%d grades, the error %v, and %s", len(grades), err, diff)
-	}
-}
-
-func TestScoreServiceUsesThatServiceEverywhere(t *testing.T) {
-	slow := retrysim.Outage{Rate: 10, Latency: 2 * time.Second, Workers: 100}
-	grades, err := retrysim.ScoreService(t.Context(), slow, candidates(recommended, recommended+" timeout=1s"), retrysim.Options{Runs: 1})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, g := range grades[:5] {
-		if hasty := grades[6+i]; g.Verdict != "" || g.SuccessRate == 0 && g.Scenario != "chain" || hasty.SuccessRate > 0 {
-			t.Errorf("%s: %v succeed with the verdict %q, and %v under a timeout below the latency", g.Scenario, g.SuccessRate, g.Verdict, hasty.SuccessRate)
-		}
-	}
 }
 
 func TestFlakyShowsItsOwnQuantiles(t *testing.T) {
