@@ -26,6 +26,16 @@ import (
 //
 // It is a slice only because viper fills no other kind of type from both forms.
 // Use its methods, and leave its elements alone.
+//
+// Some loaders have limits of their own:
+//
+//   - To set the policy from the environment with viper, call BindEnv("retry"). AutomaticEnv is not
+//     enough, because Unmarshal drops a variable whose key viper has not heard of.
+//   - viper merges repeated keys before Settings sees them.
+//   - viper, and pelletier/go-toml for a table, report no mistakes themselves. The error comes from
+//     Apply.
+//   - pelletier/go-toml takes a string, a [retry] table or dotted keys, and refuses an inline
+//     table. BurntSushi/toml takes all four.
 type Settings []any
 
 // Apply returns base with the fields that s names overridden. With an error, which

@@ -41,6 +41,10 @@ const defaultBurst = 100
 // An unknown or repeated key, a duration without a unit, a zero that would mean
 // "default", text over 4 KiB and a result that fails [Policy.Validate] are errors.
 // With an error, which names each key at fault, it returns base unchanged.
+//
+// Other errors are a percentage without "%", a decimal comma, several durations for one key as in
+// "base=100ms 1s 10s" ("1m 30s" is one), and text in UTF-16. The keys attempts and retries count as
+// the same key. The words "no", "false" and "disabled" mean none too.
 func ParsePolicy(text string, base Policy) (Policy, error) {
 	t, err := policytext.Split(text)
 	if err != nil {
