@@ -54,6 +54,10 @@ func inTx(db retrysql.Beginner, opts *sql.TxOptions) database {
 	}
 }
 
+func statements(queries ...string) func(session) error {
+	return func(s session) error { return s.execAll(queries...) }
+}
+
 func (s session) execAll(queries ...string) error {
 	for _, query := range queries {
 		if err := s.exec(query); err != nil {

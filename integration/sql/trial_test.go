@@ -43,10 +43,6 @@ func (db database) try(t *testing.T, mend func(), f func(session) error) trial {
 	return r
 }
 
-func statements(queries ...string) func(session) error {
-	return func(s session) error { return s.execAll(queries...) }
-}
-
 // interrupted writes to the ledger. In its first run only, it then calls fault
 // and goes on to the queries.
 func interrupted(fault func(), queries ...string) func(session) error {
