@@ -37,7 +37,8 @@ func Wrap[T any](f func(context.Context) (T, error), p Policy) func(context.Cont
 // Plain data is passed again as it is, and costs nothing. Wrap1 takes care of the streams
 // in the argument, also behind pointers and in slices, maps and exported fields:
 //
-//   - A reader that has not moved is used again. One that has is replayed if it can seek,
+//   - A reader that has not moved by the end of the wait is used again, so a failed attempt
+//     must not begin to read it later still. One that has moved is replayed if it can seek,
 //     and ends where the successful attempt alone would have left it.
 //   - A writer, an *os.File, a *bytes.Buffer and a pointer to a slice or a map allow a
 //     retry only if they have not moved.
