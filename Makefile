@@ -28,16 +28,22 @@ each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
-# retrygen starts no goroutine, and the race detector makes its type checking several times slower.
-test: ## Run the tests of the published modules and the examples, under the race detector
-	$(call each,$(filter-out ./cmd/retrygen,$(QUICK)),go test -race ./...)
+# The race detector makes the simulator and retrygen several times slower. They share nothing between
+# goroutines, except in tune.
+SIMULATOR := ./retrysim ./cmd/retrysim
+
+test: ## Run the tests of the published modules and the examples, most under the race detector
+	go test -race $$(go list ./... | grep -v retrysim)
+	go test $(SIMULATOR)
+	go test -race -run TestTuneReportsProgress ./retrysim
+	$(call each,$(filter-out . ./cmd/retrygen,$(QUICK)),go test -race ./...)
 	$(call each,./cmd/retrygen,go test ./...)
 
 test-next-go: ## Run the tests of the published modules under NEXT_GO, which the go command fetches
 	$(call each,$(PUBLISHED),GOTOOLCHAIN=$(NEXT_GO) go test ./...)
 
 test-integration: ## Run the tests against other people's libraries, which take minutes to compile
-	cd integration && go test -race -timeout 30m ./...
+	cd integration && go test -race -timeout 30m -count 1 ./...
 
 test-servers: ## Run the tests that start nginx, PostgreSQL, PgBouncer, MariaDB, MySQL, Redis and NATS
 	cd integration && go test -race -timeout 30m -count 1 -tags servers -run 'Nginx|Server' ./...
