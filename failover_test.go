@@ -233,17 +233,27 @@ func TestAHealthyFirstFunctionCostsNoAllocation(t *testing.T) {
 	}
 }
 
+func healthyDecorators() map[string]func(ctxT, int) (int, error) {
+	return map[string]func(ctxT, int) (int, error){
+		"Wrap1":     retry.Wrap1(succeedWith, retry.Recommended()),
+		"Failover1": retry.Failover1(retry.Recommended(), succeedWith, succeedWith),
+	}
+}
+
 func BenchmarkFailover(b *testing.B) {
-	for name, f := range map[string]func(ctxT, int) (int, error){
-		"Wrap1": retry.Wrap1(succeedWith, retry.Recommended()), "Failover1": retry.Failover1(retry.Recommended(), succeedWith, succeedWith),
-	} {
-		b.Run("cores=one/impl="+name, func(b *testing.B) {
+	for name, f := range healthyDecorators() {
+		b.Run("impl="+name, func(b *testing.B) {
 			b.ReportAllocs()
 			for ctx := b.Context(); b.Loop(); {
 				_, _ = f(ctx, 1)
 			}
 		})
-		b.Run("cores=all/impl="+name, func(b *testing.B) {
+	}
+}
+
+func BenchmarkFailoverOnAllCores(b *testing.B) {
+	for name, f := range healthyDecorators() {
+		b.Run("impl="+name, func(b *testing.B) {
 			b.RunParallel(func(pb *testing.PB) {
 				for ctx := b.Context(); pb.Next(); {
 					_, _ = f(ctx, 1)

@@ -23,21 +23,27 @@ var interceptors = []struct {
 	{"go-grpc-middleware", middleware.UnaryClientInterceptor(middleware.WithMax(4))},
 }
 
-// A call that succeeds at once, with no network. Generated clients pass one option.
-func BenchmarkPeersGRPCInterceptor(b *testing.B) {
+// A call that is safe to repeat, and succeeds at once with no network.
+func BenchmarkPeersGRPCRead(b *testing.B) { raceInterceptors(b, "/shop.Shop/GetOrder") }
+
+// The same for a call that is not, where retrygrpc must also record whether the request left.
+func BenchmarkPeersGRPCWrite(b *testing.B) { raceInterceptors(b, "/shop.Shop/CreateOrder") }
+
+func raceInterceptors(b *testing.B, method string) {
 	invoke := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }
-	opts := []grpc.CallOption{grpc.StaticMethod()}
+	opts := []grpc.CallOption{grpc.StaticMethod()} // as a generated client passes
+	empty := new(pb.Empty)
 	for _, i := range interceptors {
 		b.Run("impl="+i.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for ctx := b.Context(); b.Loop(); {
-				_ = i.intercept(ctx, "/m", nil, nil, nil, invoke, opts...)
+				_ = i.intercept(ctx, method, empty, empty, nil, invoke, opts...)
 			}
 		})
 	}
 }
 
-// The same, to a server on loopback.
+// A call that is not safe to repeat, to a server on loopback.
 func BenchmarkPeersGRPCCall(b *testing.B) {
 	l, server := kit.Must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
 	pb.RegisterTestServiceServer(server, emptyService{})
