@@ -221,10 +221,14 @@ func benchmarkDownload(b *testing.B, h http.Handler) {
 		b.Run("impl="+[]string{"plain", "Resume"}[i], func(b *testing.B) {
 			b.ReportAllocs()
 			buf := make([]byte, 32<<10)
-			for b.Loop() {
+			download := func() {
 				resp := must(client.Get(s.URL))
 				must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{resp.Body}, buf))
 				_ = resp.Body.Close()
+			}
+			download() // the first one pays for the dial, and for the server's table of MIME types
+			for b.Loop() {
+				download()
 			}
 		})
 	}
