@@ -87,7 +87,7 @@ bench-peers: ## Compare with other retry libraries
 	  done; \
 	done | $(BENCHSTAT) -table .name -row /impl -
 
-bench-clients: ## Measure IsRetryable on the errors of real SDKs
+bench-clients: ## Measure the reading of the errors of real SDKs
 	@cd integration && go test -run '^$$' -bench . -benchtime 50ms -count $(COUNT) ./clients | $(BENCHSTAT) -table .name -row /impl -
 
 bench-pace: ## Compare RateLimited with other ways to keep to a quota, on virtual time
