@@ -49,7 +49,8 @@ func newSource(v reflect.Value) *source {
 	switch x := v.Interface().(type) {
 	case *bytes.Buffer:
 		s.where = func() (position, error) {
-			p := position{offset: int64(peek(x).Len())}
+			now := peek(x)
+			p := position{offset: int64(now.Len())}
 			if s.output { // it may be read and then filled again
 				p.sum = maphash.Bytes(seed, x.Bytes())
 			}
@@ -118,16 +119,16 @@ func (s *source) mark() {
 func clone(r any) io.ReadSeeker {
 	switch r := r.(type) {
 	case *bytes.Reader:
-		return peek(r)
+		return new(peek(r))
 	case *strings.Reader:
-		return peek(r)
+		return new(peek(r))
 	case *io.SectionReader:
-		return peek(r)
+		return new(peek(r))
 	}
 	return nil
 }
 
-// peek copies a reader in order to see where it stands. Use only the copy's offset or length.
+// peek copies a reader. Of a copy made after an attempt has had r, use only the offset or length.
 //
 // This is a data race if net/http still reads it for an attempt that has failed, and nothing
 // can order the two. Go's memory model lets such a read of one word give an earlier value and
@@ -136,10 +137,7 @@ func clone(r any) io.ReadSeeker {
 //
 //go:norace
 //go:noinline
-func peek[R any](r *R) *R {
-	snapshot := *r
-	return &snapshot
-}
+func peek[R any](r *R) R { return *r }
 
 // now returns where s stands, or the reason why that is not known.
 func (s *source) now() (position, error) {
