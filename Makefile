@@ -1,6 +1,7 @@
 MODULES   := $(sort $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*')))
 QUICK     := $(filter-out ./integration,$(MODULES))
 PUBLISHED := $(filter-out ./examples/%,$(QUICK))
+SIMULATOR := github.com/robustretry/retry/retrysim github.com/robustretry/retry/cmd/retrysim
 
 # Tools are pinned here and run with `go run`, so that they stay out of go.mod.
 LINT      := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -23,21 +24,21 @@ SHELL       := bash
 # $(call each,MODULES,COMMAND) runs COMMAND in each of the modules.
 each = @for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 
-.PHONY: help test test-next-go test-integration test-servers soak fuzz check-install check-api check-released lint vet bench bench-peers bench-clients bench-pace bench-sim chart
+.PHONY: help test test-sim-race test-next-go test-integration test-servers soak fuzz check-install check-api check-released lint vet bench bench-peers bench-clients bench-pace bench-sim chart
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
-# The race detector makes the simulator and retrygen several times slower. They share nothing between
-# goroutines, except in tune.
-SIMULATOR := ./retrysim ./cmd/retrysim
-
+# The race detector makes the simulator and retrygen several times slower. retrygen starts no goroutine,
+# and test-sim-race covers the simulator.
 test: ## Run the tests of the published modules and the examples, most under the race detector
-	go test -race $$(go list ./... | grep -v retrysim)
+	go test -race $(filter-out $(SIMULATOR),$(shell go list ./...))
 	go test $(SIMULATOR)
-	go test -race -run TestTuneReportsProgress ./retrysim
 	$(call each,$(filter-out . ./cmd/retrygen,$(QUICK)),go test -race ./...)
 	$(call each,./cmd/retrygen,go test ./...)
+
+test-sim-race: ## Run the simulator's tests under the race detector
+	go test -race $(SIMULATOR)
 
 test-next-go: ## Run the tests of the published modules under NEXT_GO, which the go command fetches
 	$(call each,$(PUBLISHED),GOTOOLCHAIN=$(NEXT_GO) go test ./...)
