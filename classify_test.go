@@ -171,6 +171,7 @@ func serveTCP(t *testing.T, handle func(*net.TCPConn)) string {
 	t.Cleanup(func() { _ = l.Close() })
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			_ = conn.SetDeadline(time.Now().Add(minute))
 			_, _ = conn.Read(make([]byte, 1<<16))
 			handle(conn.(*net.TCPConn))
 			_ = conn.Close()
@@ -188,7 +189,9 @@ func serveTLS(t *testing.T, config *tls.Config, h http.HandlerFunc) *httptest.Se
 }
 
 func fetch(c *http.Client, url string) error {
-	resp, err := c.Get(url)
+	ctx, cancel := context.WithTimeout(context.Background(), minute)
+	defer cancel()
+	resp, err := c.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil)))
 	if err != nil {
 		return err
 	}
@@ -201,6 +204,7 @@ func fetch(c *http.Client, url string) error {
 func lookUp(t *testing.T, rcode int) error {
 	server := must(net.ListenPacket("udp", "127.0.0.1:0"))
 	defer server.Close()
+	_ = server.SetDeadline(time.Now().Add(minute))
 	go func() {
 		buf := make([]byte, 1500)
 		for n, from, err := server.ReadFrom(buf); err == nil && rcode >= 0; n, from, err = server.ReadFrom(buf) {

@@ -182,7 +182,7 @@ func newSoakClient(url string) *soakClient {
 	// A timeout on the methods would end each context, and so clean up after a leak.
 	c := &soakClient{methods: newLayer(0), transports: newLayer(500 * time.Millisecond)}
 	c.http1 = &http.Transport{MaxIdleConnsPerHost: 200, ResponseHeaderTimeout: time.Second, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		conn, err := dial(ctx, network, addr)
 		if err != nil {
 			return nil, err
 		}

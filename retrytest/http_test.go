@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/retryhttp"
@@ -31,6 +32,7 @@ func serve(t *testing.T) (send func(ctx context.Context, method, path string) er
 	p := retry.Recommended()
 	p.Logger = slog.New(slog.DiscardHandler)
 	client := retryhttp.NewClient(p)
+	client.Timeout = time.Minute
 	return func(ctx context.Context, method, path string) error {
 		req, _ := http.NewRequestWithContext(ctx, method, server.URL+path, strings.NewReader("body"))
 		resp, err := client.Do(req)

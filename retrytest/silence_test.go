@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
@@ -120,6 +121,8 @@ func TestAPostWithNoKeyNeedsNoErrorForALostReply(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
 	runsOf(t, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
 		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, nil)
 		resp, err := retryhttp.NewClient(picky(errBusy)).Do(req)
 		if err != nil {

@@ -61,7 +61,7 @@ func click(signals bool) ([]atomic.Int64, error) {
 			handler = retryhttp.Handler(handler)
 		}
 	}
-	resp, err := http.Get(url)
+	resp, err := (&http.Client{Timeout: time.Minute}).Get(url)
 	if err != nil {
 		return nil, err
 	}

@@ -112,6 +112,7 @@ func TestAClientOfOnesOwn(t *testing.T) {
 	defer close(statuses)
 	policy := retry.Recommended()
 	policy.BaseDelay = time.Millisecond
+	policy.AttemptTimeout = time.Minute
 	fetch := retry.Wrap1(fetchReport, policy)
 	if _, err := fetch(t.Context(), server.URL); err != nil || len(statuses) != 1 {
 		t.Fatalf("got %v with %d replies left, want nil and 1", err, len(statuses))

@@ -94,7 +94,7 @@ func timed() retry.Policy {
 func outlast() { <-time.After(2 * timed().AttemptTimeout) }
 
 func TestAGeneratedS3Client(t *testing.T) {
-	ctx, bucket, key := t.Context(), new("bucket"), new("key")
+	ctx, bucket, key := kit.Context(t), new("bucket"), new("key")
 	var stored atomic.Pointer[string]
 	client := NewRetryingS3(newS3(serve(t, reply(503, ""), storing(&stored)).URL, false), recommended())
 	kit.Must(client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader(upload)}))
@@ -121,18 +121,18 @@ func TestAGeneratedGRPCWrapper(t *testing.T) {
 		return out.Send(new(pb.StreamingOutputCallResponse))
 	}
 	client := NewRetryingService(s.client(t), timed())
-	kit.Must(client.UnaryCall(t.Context(), new(pb.SimpleRequest)))
+	kit.Must(client.UnaryCall(kit.Context(t), new(pb.SimpleRequest)))
 	kit.Want(t, "requests", s.requests.Load(), 3)
-	kit.Want(t, "the late message", errOf(kit.Must(client.StreamingOutputCall(t.Context(), new(pb.StreamingOutputCallRequest))).Recv()), nil)
+	kit.Want(t, "the late message", errOf(kit.Must(client.StreamingOutputCall(kit.Context(t), new(pb.StreamingOutputCallRequest))).Recv()), nil)
 }
 
 func TestAGeneratedQuerierOverSQLite(t *testing.T) {
 	db := kit.Must(sql.Open("sqlite3", filepath.Join(t.TempDir(), "db")+"?_busy_timeout=0"))
 	defer db.Close()
 	kit.Must(db.Exec("CREATE TABLE users (id, name); INSERT INTO users VALUES (1, 'one')"))
-	locker := kit.Must(db.Conn(t.Context()))
+	locker := kit.Must(db.Conn(kit.Context(t)))
 	defer locker.Close()
-	kit.Must(locker.ExecContext(t.Context(), "BEGIN EXCLUSIVE"))
+	kit.Must(locker.ExecContext(kit.Context(t), "BEGIN EXCLUSIVE"))
 
 	var retried []string
 	p := retrysql.Recommended()
@@ -143,7 +143,7 @@ func TestAGeneratedQuerierOverSQLite(t *testing.T) {
 		}
 	}
 	queries := NewRetryingQuerier(&Queries{db}, p)
-	kit.Want(t, "the write fails at once", retrysql.IsRetryable(errOf(queries.CreateUser(t.Context(), User{ID: 2}))), true)
-	kit.Want(t, "the read", kit.Must(queries.GetUser(t.Context(), 1)).Name.String, "one")
+	kit.Want(t, "the write fails at once", retrysql.IsRetryable(errOf(queries.CreateUser(kit.Context(t), User{ID: 2}))), true)
+	kit.Want(t, "the read", kit.Must(queries.GetUser(kit.Context(t), 1)).Name.String, "one")
 	kit.Want(t, "retried", strings.Join(retried, " "), "clients.Querier.GetUser")
 }

@@ -97,14 +97,14 @@ func TestRecommendedAroundAGeneratedGRPCClient(t *testing.T) {
 		"around the interceptor": {[]call{failWith(codes.Unavailable)}, []grpc.DialOption{grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(p))}, 4},
 	} {
 		s := &grpcService{steps: c.steps}
-		_, _ = retry.WrapFunc(s.client(t, c.opts...).UnaryCall, p)(t.Context(), new(pb.SimpleRequest))
+		_, _ = retry.WrapFunc(s.client(t, c.opts...).UnaryCall, p)(kit.Context(t), new(pb.SimpleRequest))
 		kit.Want(t, name, s.requests.Load(), c.requests)
 	}
 
 	const delay = 7*time.Second + time.Millisecond
 	hinted := kit.Must(status.New(codes.Unavailable, "").WithDetails(&errdetails.ErrorInfo{}, &errdetails.RetryInfo{RetryDelay: durationpb.New(delay)})).Err()
 	client := (&grpcService{steps: []call{func(context.Context) error { return hinted }}}).client(t)
-	kit.Want(t, "hint", p.RetryAfter(errOf(client.UnaryCall(t.Context(), new(pb.SimpleRequest)))), delay)
+	kit.Want(t, "hint", p.RetryAfter(errOf(client.UnaryCall(kit.Context(t), new(pb.SimpleRequest)))), delay)
 }
 
 // resetting resets every HTTP/2 stream, with INTERNAL_ERROR.
@@ -119,7 +119,7 @@ func resetting(t *testing.T) *httptest.Server {
 
 func TestAResetStreamIsRetryableThroughOtherHTTP2Clients(t *testing.T) {
 	s := resetting(t)
-	err := errOf(dial(t, s.Listener.Addr().String()).UnaryCall(t.Context(), new(pb.SimpleRequest)))
+	err := errOf(dial(t, s.Listener.Addr().String()).UnaryCall(kit.Context(t), new(pb.SimpleRequest)))
 	kit.Want(t, err.Error(), retry.IsRetryable(err) && retrygrpc.IsRetryable(err), true)
 
 	transport := &http2.Transport{AllowHTTP: true, DialTLSContext: func(ctx context.Context, _, addr string, _ *tls.Config) (net.Conn, error) { //nolint:staticcheck // programs still use it

@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"github.com/robustretry/retry"
+	"github.com/robustretry/retry/integration/internal/kit"
 	"github.com/robustretry/retry/integration/internal/stage"
 )
 
 // firstWait returns the wait that the recommended policy picks after call fails.
 func firstWait(t *testing.T, call func(context.Context) error) (wait time.Duration) {
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(t.Context()) // with no deadline, which would rule out a long wait
 	defer cancel()
 	p := recommended()
 	p.Observer = func(_ context.Context, e retry.Event) { wait = max(wait, e.Delay); cancel() }
-	_ = retry.DoVoid(ctx, p, call)
+	_ = retry.DoVoid(ctx, p, func(context.Context) error { return call(kit.Context(t)) })
 	return wait
 }
 

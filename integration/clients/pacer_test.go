@@ -65,8 +65,7 @@ func (m *model) serve(t *testing.T, setUp func(url, key string) completer) (ask 
 	t.Cleanup(server.Close)
 	complete := setUp(server.URL, "key")
 	return func() (string, error) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
+		ctx := kit.Context(t)
 		reply, err := complete(ctx, openai.ChatCompletionNewParams{Model: "m", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("ping")}})
 		if err != nil {
 			return "", err

@@ -58,7 +58,7 @@ func TestAnS3DownloadResumes(t *testing.T) {
 			return object.Body, nil
 		}, retry.Recommended())
 
-		got, err := io.ReadAll(kit.Must(download(t.Context(), 0)))
+		got, err := io.ReadAll(kit.Must(download(kit.Context(t), 0)))
 		kit.Want(t, "bytes", string(got) == upload[:wantBytes], true)
 		kit.Want(t, fmt.Sprint("succeeded, with ", err), err == nil, wantBytes == len(upload))
 	}
@@ -78,7 +78,7 @@ func TestAnS3DownloadThatIsCutAfterItsLastByteEndsCleanly(t *testing.T) {
 			return nil, err
 		}
 		return object.Body, nil
-	}, recommended())(t.Context(), 0)))
+	}, recommended())(kit.Context(t), 0)))
 	kit.Want(t, "error", err, nil)
 	kit.Want(t, "bytes", string(got) == upload, true)
 }
@@ -126,7 +126,7 @@ func TestAGRPCStreamResumesAcrossARestart(t *testing.T) {
 		}
 	}, func(last int) int { return last }, p)
 
-	inOrder(t, follow(t.Context(), 0), items, func(item int) {
+	inOrder(t, follow(kit.Context(t), 0), items, func(item int) {
 		if item == 30 {
 			server.Stop()
 			s.listen(t, addr)
@@ -170,7 +170,7 @@ func TestAPagedListingResumes(t *testing.T) {
 			}
 		}
 	}, func(last int) int { return last }, recommended())
-	inOrder(t, list(t.Context(), 0), items, func(int) {})
+	inOrder(t, list(kit.Context(t), 0), items, func(int) {})
 }
 
 // The server answers as Elasticsearch's bulk API does: 200, with a status for each item.
@@ -210,7 +210,7 @@ func TestAPartialBulkRequestIsSentAgain(t *testing.T) {
 		return results, err
 	}, recommended())
 
-	results, err := index(t.Context(), strings.Fields("a b c malformed d e f g h i j k"))
+	results, err := index(kit.Context(t), strings.Fields("a b c malformed d e f g h i j k"))
 	kit.Want(t, "indexed", fmt.Sprint(indexed), "map[a:1 b:1 c:1 d:1 e:1 f:1 g:1 h:1 i:1 j:1 k:1]")
 	kit.Want(t, "the malformed one", results[3].Value, 400)
 	kit.Want(t, "error", fmt.Sprint(err, retry.IsPermanent(err)), "1 of 12 items failed: status 400 Bad Request true")

@@ -116,7 +116,7 @@ func TestRecommendedAroundRealSDKs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			try := func(what string, own bool, requests int64, succeeds bool, handlers ...http.HandlerFunc) {
 				s := serve(t, handlers...)
-				err := retry.WrapVoid(sdk.connect(s.URL, own), recommended())(t.Context())
+				err := retry.WrapVoid(sdk.connect(s.URL, own), recommended())(kit.Context(t))
 				if s.requests.Load() != requests || (err == nil) != succeeds {
 					t.Errorf("%s: %d requests, want %d; the error is %v", what, s.requests.Load(), requests, err)
 				}
@@ -149,17 +149,17 @@ func TestWhatSomeSDKsSayInTheirOwnWay(t *testing.T) {
 	}
 
 	for code, retryable := range map[string]bool{"ThrottlingException": true, "RequestTimeout": true, "InvalidArgument": false} {
-		err := connect("aws-sdk-go-v2", reply(400, "<Error><Code>"+code+"</Code></Error>"))(t.Context())
+		err := connect("aws-sdk-go-v2", reply(400, "<Error><Code>"+code+"</Code></Error>"))(kit.Context(t))
 		kit.Want(t, "AWS's "+code, retry.IsRetryable(err), retryable)
 	}
-	kit.Want(t, "OpenAI's veto", retry.IsRetryable(connect("openai-go", reply(503, "{}", "X-Should-Retry", "false"))(t.Context())), false)
+	kit.Want(t, "OpenAI's veto", retry.IsRetryable(connect("openai-go", reply(503, "{}", "X-Should-Retry", "false"))(kit.Context(t))), false)
 	quoting := reply(400, `{"message": "http2: server sent GOAWAY"}`)
-	kit.Want(t, "a 400 that quotes a lost connection", retry.IsRetryable(connect("go-github", quoting)(t.Context())), false)
+	kit.Want(t, "a 400 that quotes a lost connection", retry.IsRetryable(connect("go-github", quoting)(kit.Context(t))), false)
 }
 
 // awsUnavailable returns AWS's own error for a 503, five wrappers deep.
 func awsUnavailable(t testing.TB) error {
-	err := sdks["aws-sdk-go-v2"].connect(serve(t, reply(503, "{}")).URL, false)(t.Context())
+	err := sdks["aws-sdk-go-v2"].connect(serve(t, reply(503, "{}")).URL, false)(kit.Context(t))
 	for range 5 {
 		err = fmt.Errorf("wrapped: %w", err)
 	}

@@ -23,9 +23,7 @@ func TestOpenAIsOwnRetriesObeyTheSignal(t *testing.T) {
 			_ = retry.DoVoid(r.Context(), recommended(), func(context.Context) error { return failure })
 			reply(503, "{}", "Retry-After-Ms", "1")(w, r)
 		})).ServeHTTP)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		_, _ = newOpenAI(s.URL, true).Models.Get(ctx, "model")
-		cancel()
+		_, _ = newOpenAI(s.URL, true).Models.Get(kit.Context(t), "model")
 		kit.Want(t, "requests", s.requests.Load(), requests)
 	}
 }
@@ -48,8 +46,7 @@ func TestTheCountDoesNotBreakASignedRequest(t *testing.T) {
 		kit.Want(t, "count", r.Header.Get("Retry-Count"), "1")
 		w.WriteHeader(http.StatusNoContent)
 	})
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
+	ctx := kit.Context(t)
 	_, err := newS3(s.URL, false).DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: new("bucket"), Key: new("key")}, func(o *s3.Options) {
 		o.HTTPClient = retryhttp.NewClient(recommended())
 	})

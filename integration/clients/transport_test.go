@@ -40,7 +40,7 @@ func TestOAuth2OverRetryHTTP(t *testing.T) {
 	} {
 		tokens, api := serve(t, c.tokens...), serve(t, c.api...)
 		config := &clientcredentials.Config{TokenURL: tokens.URL, AuthStyle: oauth2.AuthStyleInHeader}
-		resp, err := authorized(t.Context(), config, recommended(), recommended()).Do(kit.Must(http.NewRequest(c.method, api.URL, nil)))
+		resp, err := authorized(kit.Context(t), config, recommended(), recommended()).Do(kit.Must(http.NewRequestWithContext(kit.Context(t), c.method, api.URL, nil)))
 		if err == nil {
 			err = retryhttp.Check(resp)
 			_ = resp.Body.Close()
@@ -54,7 +54,7 @@ func TestOAuth2OverRetryHTTP(t *testing.T) {
 func TestOpenAIOverRetryHTTP(t *testing.T) {
 	gateway := reply(503, `{"error": "the model is loading"}`)
 	complete := func(url string, options ...option.RequestOption) error {
-		return errOf(newOpenAI(url, false).Chat.Completions.New(t.Context(), openai.ChatCompletionNewParams{Model: "model"}, options...))
+		return errOf(newOpenAI(url, false).Chat.Completions.New(kit.Context(t), openai.ChatCompletionNewParams{Model: "model"}, options...))
 	}
 	kit.Want(t, "the SDK has dropped the status", retry.Diagnose(complete(serve(t, gateway).URL)).Kind, retry.KindUnknown)
 

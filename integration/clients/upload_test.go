@@ -48,7 +48,7 @@ func inputOf(body io.Reader) *s3.PutObjectInput {
 func TestAnUploadArrivesWholeOrFails(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "upload.txt")
 	kit.Want(t, "error", os.WriteFile(name, []byte(upload), 0o600), nil)
-	ctx := t.Context()
+	ctx := kit.Context(t)
 	for sdk, put := range map[string]func(url string, body io.Reader) error{
 		"aws-sdk-go-v2": func(url string, body io.Reader) error {
 			client := newS3(url, false)

@@ -62,7 +62,7 @@ func TestAWSsExpiredTokenIsFinal(t *testing.T) {
 
 func TestAWSHasSpentItsOwnQuotaOfRetries(t *testing.T) {
 	s := serve(t, reply(503, ""))
-	err := errOf(newS3(s.URL, true).DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new("bucket"), Key: new("key")}, func(o *s3.Options) {
+	err := errOf(newS3(s.URL, true).DeleteObject(kit.Context(t), &s3.DeleteObjectInput{Bucket: new("bucket"), Key: new("key")}, func(o *s3.Options) {
 		o.Retryer = awsretry.NewStandard(func(o *awsretry.StandardOptions) { o.RateLimiter = ratelimit.NewTokenRateLimit(1) })
 	}))
 	kit.Want(t, "the veto on "+err.Error(), retry.Diagnose(err).Veto, "client_retried")

@@ -42,7 +42,9 @@ func run(ctx context.Context) error {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}))
 	defer server.Close()
-	resp, err := retryhttp.NewClient(p).Get(server.URL)
+	client := retryhttp.NewClient(p)
+	client.Timeout = time.Minute
+	resp, err := client.Get(server.URL)
 	if err != nil {
 		return err
 	}

@@ -51,6 +51,7 @@ func dialUsers(t *testing.T, opts ...retrygrpc.Option) (*users, pb.TestServiceCl
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	conn := kit.Must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "timeout": "60s"}]}`),
 		grpc.WithUnaryInterceptor(retrygrpc.UnaryClientInterceptor(retry.Recommended(), opts...))))
 	t.Cleanup(func() { _ = conn.Close() })
 	return service, pb.NewTestServiceClient(conn)

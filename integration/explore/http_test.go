@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/integration/internal/kit"
@@ -33,6 +34,7 @@ func newStore(t *testing.T) *store {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	s.url, s.client = server.URL, retryhttp.NewClient(retry.Recommended())
+	s.client.Timeout = time.Minute
 	return s
 }
 

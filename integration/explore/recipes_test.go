@@ -32,7 +32,7 @@ func TestTheResumedDownload(t *testing.T) {
 			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(file))
 		}))
 		defer server.Close()
-		client := &http.Client{Transport: &retryhttp.Transport{Policy: retry.Recommended(), Resume: true, StallTimeout: 30 * time.Second}}
+		client := &http.Client{Timeout: time.Minute, Transport: &retryhttp.Transport{Policy: retry.Recommended(), Resume: true, StallTimeout: 30 * time.Second}}
 		resp, err := client.Do(kit.Must(http.NewRequestWithContext(ctx, http.MethodGet, server.URL+"/file", nil)))
 		if err != nil {
 			return "", err

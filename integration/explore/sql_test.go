@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"testing"
+	"time"
 
 	_ "modernc.org/sqlite"
 
@@ -23,21 +24,23 @@ type books struct{ from, to, entries, emails int }
 
 // newBank makes the tables, and drops them at the end of the run.
 func newBank(t *testing.T, db *sql.DB) bank {
-	kit.Must(db.Exec(`CREATE TABLE accounts (id INT, balance INT); CREATE TABLE ledger (id INT); INSERT INTO accounts VALUES (1, 100), (2, 100)`))
+	kit.Must(db.ExecContext(kit.Context(t), `CREATE TABLE accounts (id INT, balance INT); CREATE TABLE ledger (id INT); INSERT INTO accounts VALUES (1, 100), (2, 100)`))
 	t.Cleanup(func() {
 		kit.Want(t, "connections in use", db.Stats().InUse, 0)
-		kit.Must(db.Exec(`DROP TABLE accounts; DROP TABLE ledger`))
+		kit.Must(db.ExecContext(kit.Context(t), `DROP TABLE accounts; DROP TABLE ledger`))
 	})
 	return bank{db}
 }
 
 func (b bank) books(t *testing.T) (got books) {
-	kit.Check(t, b.db.QueryRow(`SELECT MIN(balance), MAX(balance), (SELECT COUNT(*) FROM ledger) FROM accounts`).Scan(&got.from, &got.to, &got.entries))
+	kit.Check(t, b.db.QueryRowContext(kit.Context(t), `SELECT MIN(balance), MAX(balance), (SELECT COUNT(*) FROM ledger) FROM accounts`).Scan(&got.from, &got.to, &got.entries))
 	return got
 }
 
 // transfer reads the balances and writes them back. It calls inside before COMMIT.
 func (b bank) transfer(ctx context.Context, id int, inside func()) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	serializable := &sql.TxOptions{Isolation: sql.LevelSerializable}
 	_, err := retrysql.InTx(ctx, b.db, serializable, named("transfer", retrysql.Recommended()), func(ctx context.Context, tx *sql.Tx) (sql.Result, error) {
 		for i, change := range []int{-10, 10} {

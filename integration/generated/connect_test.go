@@ -38,7 +38,7 @@ func TestAConnectRequestIsSentAgainWhole(t *testing.T) {
 	}))
 	request := connect.NewRequest(wrapperspb.String("hello"))
 	request.Header().Set("User", "ann")
-	kit.Want(t, "the echo", kit.Must(client.CallUnary(t.Context(), request)).Msg.GetValue(), "ann: hello")
+	kit.Want(t, "the echo", kit.Must(client.CallUnary(kit.Context(t), request)).Msg.GetValue(), "ann: hello")
 	kit.Want(t, "requests", requests.Load(), 2)
 }
 
@@ -56,7 +56,7 @@ func TestAConnectServerStreamOutlivesTheCall(t *testing.T) {
 		}
 		return err
 	}))
-	stream := kit.Must(client.CallServerStream(t.Context(), connect.NewRequest(wrapperspb.String("item"))))
+	stream := kit.Must(client.CallServerStream(kit.Context(t), connect.NewRequest(wrapperspb.String("item"))))
 	defer stream.Close()
 	close(returned)
 	received := 0
@@ -75,7 +75,7 @@ func TestAConnectClientStreamOutlivesTheCall(t *testing.T) {
 		}
 		return connect.NewResponse(wrapperspb.String(all)), in.Err()
 	}))
-	stream := kit.Must(client.CallClientStreamSimple(t.Context()))
+	stream := kit.Must(client.CallClientStreamSimple(kit.Context(t)))
 	kit.Want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
 	reply, err := stream.CloseAndReceive()
 	kit.Want(t, "the error", err, nil)
@@ -90,7 +90,7 @@ func TestAConnectBidiStreamOutlivesTheCall(t *testing.T) {
 		}
 		return stream.Send(message)
 	}))
-	stream := kit.Must(client.CallBidiStreamSimple(t.Context()))
+	stream := kit.Must(client.CallBidiStreamSimple(kit.Context(t)))
 	kit.Want(t, "sending", stream.Send(wrapperspb.String("item")), nil)
 	echo, err := stream.Receive()
 	kit.Want(t, "the error", err, nil)

@@ -31,7 +31,7 @@ func newRepositories(t *testing.T, then http.HandlerFunc) (_ *RetryingRepositori
 
 func TestARepositoryIsReadThroughAFault(t *testing.T) {
 	repos, requests := newRepositories(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"name":"retry"}`) })
-	repo, response, err := repos.Get(t.Context(), "owner", "retry")
+	repo, response, err := repos.Get(kit.Context(t), "owner", "retry")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +50,7 @@ func TestAnAllowedDownloadIsRetriedAndOutlivesTheCall(t *testing.T) {
 		case <-r.Context().Done():
 		}
 	})
-	body, _, err := repos.DownloadReleaseAsset(t.Context(), "owner", "retry", 1, nil)
+	body, _, err := repos.DownloadReleaseAsset(kit.Context(t), "owner", "retry", 1, nil)
 	close(returned)
 	if err != nil {
 		t.Fatal(err)
@@ -64,7 +64,7 @@ func TestAnUploadOfAFileGetsOneAttempt(t *testing.T) {
 	repos, requests := newRepositories(t, http.NotFound)
 	file := kit.Must(os.Open("generated.go"))
 	defer file.Close()
-	_, _, err := repos.UploadReleaseAsset(t.Context(), "owner", "retry", 1, &github.UploadOptions{Name: "asset"}, file)
+	_, _, err := repos.UploadReleaseAsset(kit.Context(t), "owner", "retry", 1, &github.UploadOptions{Name: "asset"}, file)
 	kit.Want(t, "it fails", err != nil, true)
 	kit.Want(t, "requests", requests.Load(), 1)
 }

@@ -81,7 +81,7 @@ func newPool(t *testing.T) (*RetryingPool, *backend) {
 			running.Go(func() { b.serve(conn) })
 		}
 	})
-	pool := kit.Must(pgxpool.New(t.Context(), "postgres://user@"+l.Addr().String()+"/db?sslmode=disable&default_query_exec_mode=simple_protocol"))
+	pool := kit.Must(pgxpool.New(kit.Context(t), "postgres://user@"+l.Addr().String()+"/db?sslmode=disable&default_query_exec_mode=simple_protocol"))
 	t.Cleanup(func() {
 		pool.Close()
 		_ = l.Close()
@@ -94,20 +94,20 @@ func newPool(t *testing.T) (*RetryingPool, *backend) {
 
 func TestAPoolRetriesAStatement(t *testing.T) {
 	pool, b := newPool(t)
-	kit.Want(t, "rows", kit.Must(pool.Exec(t.Context(), "insert into t values ($1)", 1)).RowsAffected(), 1)
+	kit.Want(t, "rows", kit.Must(pool.Exec(kit.Context(t), "insert into t values ($1)", 1)).RowsAffected(), 1)
 	kit.Want(t, "attempts", b.writes.Load(), 2)
 }
 
 func TestAPoolsRowsOutliveTheCall(t *testing.T) {
 	pool, _ := newPool(t)
-	rows := kit.Must(pool.Query(t.Context(), "select n from t"))
+	rows := kit.Must(pool.Query(kit.Context(t), "select n from t"))
 	kit.Want(t, "the row", kit.Must(pgx.CollectExactlyOneRow(rows, pgx.RowTo[int])), 7)
 }
 
 // A retry would find the rows used up, copy none, and succeed.
 func TestAPoolReportsAFailedCopy(t *testing.T) {
 	pool, b := newPool(t)
-	n, err := pool.CopyFrom(t.Context(), pgx.Identifier{"t"}, []string{"n"}, pgx.CopyFromRows([][]any{{1}, {2}}))
+	n, err := pool.CopyFrom(kit.Context(t), pgx.Identifier{"t"}, []string{"n"}, pgx.CopyFromRows([][]any{{1}, {2}}))
 	if cause, ok := errors.AsType[*pgconn.PgError](err); !ok || cause.Code != conflict {
 		t.Errorf("got %d rows and %v, want the conflict", n, err)
 	}

@@ -42,6 +42,8 @@ func cuttingProxy(t *testing.T, upstream string) (addr string, conns *atomic.Int
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
 			n, server := conns.Add(1), kit.Must(net.Dial("tcp", upstream))
+			_ = conn.SetDeadline(time.Now().Add(time.Minute))
+			_ = server.SetDeadline(time.Now().Add(time.Minute))
 			go func() { _, _ = io.Copy(server, conn); _ = server.Close(); _ = conn.Close() }()
 			go func() {
 				limit := 3_000_000 + 17_003*n
@@ -91,7 +93,7 @@ func TestADownloadFromNginxThroughCuts(t *testing.T) {
 			p.BaseDelay, p.Logger = time.Millisecond, kit.Silent
 			addr, conns := cuttingProxy(t, box.Addr())
 			client := &http.Client{Transport: &retryhttp.Transport{Base: base, Policy: p, Resume: true, StallTimeout: 300 * time.Millisecond}}
-			resp := kit.Must(client.Get("http://" + addr + path))
+			resp := kit.Must(client.Do(kit.Must(http.NewRequestWithContext(kit.Context(t), http.MethodGet, "http://"+addr+path, nil))))
 			kit.Want(t, "HTTP/2", resp.ProtoMajor == 2, protocol != "")
 			t.Cleanup(func() { _ = resp.Body.Close() })
 			return resp.Body, conns

@@ -53,7 +53,7 @@ func TestBehindNginx(t *testing.T) {
 				onRetry(e)
 			}
 		}
-		resp := kit.Must(retryhttp.NewClient(p).Do(kit.Must(http.NewRequest(method, "http://"+nginx+path, strings.NewReader("data")))))
+		resp := kit.Must(retryhttp.NewClient(p).Do(kit.Must(http.NewRequestWithContext(kit.Context(t), method, "http://"+nginx+path, strings.NewReader("data")))))
 		defer resp.Body.Close()
 		return fmt.Sprintf("%d %.4s after %v", resp.StatusCode, kit.Must(io.ReadAll(resp.Body)), retried)
 	}

@@ -3,6 +3,7 @@ package otel_test
 import (
 	"context"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"syscall"
@@ -36,7 +37,7 @@ func TestAPrometheusScrape(t *testing.T) {
 
 	server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	defer server.Close()
-	resp := kit.Must(server.Client().Get(server.URL))
+	resp := kit.Must(server.Client().Do(kit.Must(http.NewRequestWithContext(kit.Context(t), http.MethodGet, server.URL, nil))))
 	defer resp.Body.Close()
 	page := string(kit.Must(io.ReadAll(resp.Body)))
 	for _, line := range []string{

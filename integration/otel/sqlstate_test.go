@@ -22,7 +22,7 @@ func TestAPostgresServersStateIsTheErrorType(t *testing.T) {
 	box := sandbox.New(t)
 	box.Run("initdb", "--pgdata=data", "--username=test", "--auth=trust", "--no-sync", "--locale=C", "--encoding=UTF8")
 	box.Start(syscall.SIGINT, "postgres", "-D", "data", "-h", "127.0.0.1", "-p", box.Port, "-k", box.Dir, "-F")
-	conn := kit.Must(retry.Wrap1(pgconn.Connect, kit.Patient(nil))(t.Context(), "postgres://test@"+box.Addr()+"/postgres?sslmode=disable"))
+	conn := kit.Must(retry.Wrap1(pgconn.Connect, kit.Patient(nil))(kit.Context(t), "postgres://test@"+box.Addr()+"/postgres?sslmode=disable"))
 	defer conn.Close(t.Context())
 
 	for statement, want := range map[string]string{
@@ -32,7 +32,7 @@ func TestAPostgresServersStateIsTheErrorType(t *testing.T) {
 		reader, p := metric.NewManualReader(), kit.Patient(retry.IsRetryable)
 		p.Name, p.MaxAttempts = "query", 2
 		p.Observer = kit.Must(retryotel.NewObserver(retryotel.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(reader)))))
-		_ = retry.DoVoid(t.Context(), p, func(ctx context.Context) error { return conn.Exec(ctx, statement).Close() })
+		_ = retry.DoVoid(kit.Context(t), p, func(ctx context.Context) error { return conn.Exec(ctx, statement).Close() })
 
 		var data metricdata.ResourceMetrics
 		kit.Check(t, reader.Collect(t.Context(), &data))

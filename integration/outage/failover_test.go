@@ -60,7 +60,7 @@ func TestAnUploadFailsOverFromOneSDKToAnother(t *testing.T) {
 		return "standby", err
 	})
 	for range 10 {
-		kit.Want(t, "who took it", kit.Must(put(withinAMinute(t), strings.NewReader(upload))), "standby")
+		kit.Want(t, "who took it", kit.Must(put(kit.Context(t), strings.NewReader(upload))), "standby")
 		kit.Want(t, "it is whole", *standby.stored.Swap(nil) == upload, true)
 	}
 	kit.Want(t, "the primary's requests", primary.requests.Load(), 3)
@@ -82,7 +82,7 @@ func TestAPostGoesToTheStandbyOnlyIfItNeverLeft(t *testing.T) {
 	closed.Close()
 	for primary, want := range map[*site]int64{newSite(t, 0): 0, newSite(t, http.StatusBadGateway): 0, closed: 1} {
 		standby := newSite(t, http.StatusOK)
-		_, err := retry.Failover(quick(retry.Recommended()), postTo(primary), postTo(standby))(withinAMinute(t))
+		_, err := retry.Failover(quick(retry.Recommended()), postTo(primary), postTo(standby))(kit.Context(t))
 		kit.Want(t, "the standby's requests", standby.requests.Load(), want)
 		kit.Want(t, "requests in all", primary.requests.Load()+standby.requests.Load(), 1)
 		kit.Want(t, "the veto", retry.Diagnose(err).Veto == "may_be_applied", want == 0)

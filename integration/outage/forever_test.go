@@ -30,12 +30,6 @@ func quick(p retry.Policy) retry.Policy {
 	return p
 }
 
-func withinAMinute(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 // outlast runs consume under Forever while a server goes through a restart: it fails twice
 // while it drains, is away for three of the policy's attempts, and comes back well.
 func outlast(t *testing.T, serve func(l net.Listener, well bool) (stop func()), consume func(ctx context.Context, addr string) error) (failures []error) {
@@ -54,7 +48,7 @@ func outlast(t *testing.T, serve func(l net.Listener, well bool) (stop func()), 
 			stop = serve(kit.Must(net.Listen("tcp", addr)), true)
 		}
 	}
-	kit.Check(t, retry.WrapVoid1(consume, p)(withinAMinute(t), addr))
+	kit.Check(t, retry.WrapVoid1(consume, p)(kit.Context(t), addr))
 	kit.Want(t, "it went through the whole restart", len(failures) >= 5, true)
 	return failures
 }

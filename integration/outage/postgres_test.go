@@ -34,7 +34,7 @@ func TestForeverWaitsForAPostgresServerThatIsStartingUp(t *testing.T) {
 			}
 		}
 	}
-	conn, err := retry.Wrap1(pgconn.Connect, p)(withinAMinute(t), "postgres://test@"+box.Addr()+"/postgres?sslmode=disable")
+	conn, err := retry.Wrap1(pgconn.Connect, p)(kit.Context(t), "postgres://test@"+box.Addr()+"/postgres?sslmode=disable")
 	kit.Check(t, err)
 	kit.Check(t, conn.Close(t.Context()))
 	kit.Want(t, "it was turned away first", turnedAway >= 5, true)

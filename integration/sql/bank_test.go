@@ -69,12 +69,12 @@ func (s session) execAll(queries ...string) error {
 
 func (db database) exec(t *testing.T, queries ...string) {
 	t.Helper()
-	kit.Check(t, db(t.Context(), kit.Patient(nil), func(s session) error { return s.execAll(queries...) }))
+	kit.Check(t, db(kit.Context(t), kit.Patient(nil), func(s session) error { return s.execAll(queries...) }))
 }
 
 func (db database) number(t *testing.T, query string) (n int) {
 	t.Helper()
-	kit.Check(t, db(t.Context(), kit.Patient(nil), func(s session) error { return s.scan(query, &n) }))
+	kit.Check(t, db(kit.Context(t), kit.Patient(nil), func(s session) error { return s.scan(query, &n) }))
 	return n
 }
 
@@ -131,7 +131,7 @@ func testTransfers(t *testing.T, db database) {
 	inParallel(transfers, func(id int) {
 		r := rand.New(rand.NewPCG(uint64(id), 1))
 		pair, amount := r.Perm(accounts)[:2], 1+r.IntN(50)
-		err := db(t.Context(), counting(policy, &retries), func(s session) error {
+		err := db(kit.Context(t), counting(policy, &retries), func(s session) error {
 			for i, change := range []int{-amount, amount} {
 				var balance int
 				if err := s.scan(fmt.Sprint("SELECT balance FROM accounts WHERE id = ", pair[i]), &balance); err != nil {

@@ -42,7 +42,7 @@ func TestCopyFromOnAPostgresServerLosesNoRows(t *testing.T) {
 			p, attempts := retry.Recommended(), 0
 			p.Logger = kit.Silent
 			p.Observer = func(_ context.Context, e retry.Event) { attempts = e.Attempt }
-			copied, err := retry.WrapFunc(pool.CopyFrom, p)(t.Context(), pgx.Identifier{"ledger"}, []string{"id"}, source())
+			copied, err := retry.WrapFunc(pool.CopyFrom, p)(kit.Context(t), pgx.Identifier{"ledger"}, []string{"id"}, source())
 
 			if err == nil {
 				kit.Want(t, "rows copied", copied, 3)

@@ -31,7 +31,7 @@ import (
 type dialer func(t *testing.T, addr string) database
 
 func viaPool(t *testing.T, dsn string) database {
-	pool := kit.Must(pgxpool.New(t.Context(), fmt.Sprint(dsn, "&pool_max_conns=", workers)))
+	pool := kit.Must(pgxpool.New(kit.Context(t), fmt.Sprint(dsn, "&pool_max_conns=", workers)))
 	t.Cleanup(pool.Close) // which blocks if a connection was never returned
 
 	begin := func(ctx context.Context) (pgx.Tx, error) {
@@ -62,9 +62,9 @@ func newPostgres(t *testing.T) *sandbox.Box {
 // fast shutdown, which ends open sessions, and SIGQUIT is a crash.
 func startPostgres(s *sandbox.Box, signal syscall.Signal) (stop func()) {
 	stop = s.Start(signal, "postgres", "-D", "data", "-h", "127.0.0.1", "-p", s.Port, "-k", s.Dir, "-F", "--deadlock_timeout=10ms")
-	conn, err := retry.Wrap1(pgconn.Connect, kit.Patient(retrysql.IsRetryable))(s.T.Context(), postgresDSN(s.Addr(), "postgres"))
+	conn, err := retry.Wrap1(pgconn.Connect, kit.Patient(retrysql.IsRetryable))(kit.Context(s.T), postgresDSN(s.Addr(), "postgres"))
 	kit.Check(s.T, err)
-	kit.Check(s.T, conn.Close(s.T.Context()))
+	kit.Check(s.T, conn.Close(kit.Context(s.T)))
 	return stop
 }
 
@@ -94,7 +94,7 @@ func TestPostgresServer(t *testing.T) {
 			t.Run("deferred constraint", func(t *testing.T) { testDeferredConstraint(t, db) })
 			t.Run("deferred trigger", func(t *testing.T) { testDeferredTrigger(t, db) })
 			t.Run("swallowed error", func(t *testing.T) {
-				err := db(t.Context(), kit.Patient(nil), func(s session) error { _ = s.exec("nonsense"); return nil })
+				err := db(kit.Context(t), kit.Patient(nil), func(s session) error { _ = s.exec("nonsense"); return nil })
 				kit.Want(t, fmt.Sprint(err, " is a definite failure"), err != nil && !errors.Is(err, retrysql.ErrCommitUnknown), true)
 			})
 			t.Run("restart", func(t *testing.T) { testRestart(t, db, func() { stop(); stop = startPostgres(box, syscall.SIGINT) }) })
@@ -133,7 +133,7 @@ func TestMariaDBServer(t *testing.T) {
 		locked, timedOut := make(chan struct{}), make(chan struct{})
 		var holder sync.WaitGroup
 		holder.Go(func() {
-			kit.Want(t, "the holder's error", db(t.Context(), retry.Policy{MaxAttempts: 1}, func(s session) error {
+			kit.Want(t, "the holder's error", db(kit.Context(t), retry.Policy{MaxAttempts: 1}, func(s session) error {
 				err := s.exec(lock)
 				close(locked)
 				<-timedOut
@@ -148,7 +148,7 @@ func TestMariaDBServer(t *testing.T) {
 				close(timedOut)
 			}
 		}
-		kit.Check(t, db(t.Context(), p, func(s session) error { return s.execAll(record(1), lock) }))
+		kit.Check(t, db(kit.Context(t), p, func(s session) error { return s.execAll(record(1), lock) }))
 		holder.Wait()
 		kit.Want(t, "rows", db.number(t, "SELECT COUNT(*) FROM ledger"), 1)
 	})
@@ -163,7 +163,7 @@ func testDriver(t *testing.T, dial dialer, addr, slowQuery string) {
 	once := func(t *testing.T, db database, p retry.Policy, wantErr error, firstAttempt ...string) int64 {
 		direct.newLedger(t)
 		var retries atomic.Int64
-		err := db(t.Context(), counting(p, &retries), func(s session) error {
+		err := db(kit.Context(t), counting(p, &retries), func(s session) error {
 			queries := append([]string{record(1)}, firstAttempt...)
 			firstAttempt = nil
 			return s.execAll(queries...)
@@ -200,7 +200,7 @@ func testRestart(t *testing.T, db database, restart func()) {
 			if begun.Add(1) == calls/2 {
 				close(halfway)
 			}
-			errs[id] = db(t.Context(), counting(kit.Patient(nil), &retries), func(s session) error {
+			errs[id] = db(kit.Context(t), counting(kit.Patient(nil), &retries), func(s session) error {
 				return s.execAll(record(id), "SELECT pg_sleep(0.005)")
 			})
 		})

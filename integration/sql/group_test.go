@@ -26,12 +26,12 @@ func (s *mysqlServer) joinGroup(t *testing.T, seed *mysqlServer, id int) {
 		fmt.Sprint("--group-replication-bootstrap-group=", s == seed),
 	}
 	s.serve()
-	kit.Check(t, retry.DoVoid(t.Context(), kit.Patient(nil), s.root.PingContext))
+	kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), s.root.PingContext))
 	s.admin(t, "GRANT ALL ON *.* TO app", "RESET BINARY LOGS AND GTIDS", "START GROUP_REPLICATION USER = 'app'")
-	online := func(context.Context) error {
-		return s.root.QueryRow("SELECT 1 FROM performance_schema.replication_group_members WHERE member_id = @@server_uuid AND member_state = 'ONLINE'").Scan(new(int))
+	online := func(ctx context.Context) error {
+		return s.root.QueryRowContext(ctx, "SELECT 1 FROM performance_schema.replication_group_members WHERE member_id = @@server_uuid AND member_state = 'ONLINE'").Scan(new(int))
 	}
-	kit.Check(t, retry.DoVoid(t.Context(), kit.Patient(nil), online))
+	kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), online))
 }
 
 func TestAConflictInAGroupOfMySQLServers(t *testing.T) {
@@ -45,10 +45,10 @@ func TestAConflictInAGroupOfMySQLServers(t *testing.T) {
 
 	// The lock holds up all that b writes on its way into a. Only the group's check at
 	// COMMIT can then find the conflict.
-	gate := kit.Must(a.root.Conn(t.Context()))
+	gate := kit.Must(a.root.Conn(kit.Context(t)))
 	defer gate.Close()
-	kit.Must(gate.ExecContext(t.Context(), "LOCK TABLES test.gate WRITE"))
-	open := sync.OnceFunc(func() { kit.Must(gate.ExecContext(t.Context(), "UNLOCK TABLES")) })
+	kit.Must(gate.ExecContext(kit.Context(t), "LOCK TABLES test.gate WRITE"))
+	open := sync.OnceFunc(func() { kit.Must(gate.ExecContext(kit.Context(t), "UNLOCK TABLES")) })
 	defer open()
 	const add = "UPDATE test.counter SET n = n + 1"
 	b.admin(t, "INSERT INTO test.gate VALUES (1)", add)

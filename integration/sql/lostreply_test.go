@@ -34,7 +34,7 @@ func openGORM(t *testing.T, driver, addr string, config gorm.Config) *gorm.DB {
 }
 
 func openPool(t *testing.T, addr string) *pgxpool.Pool {
-	pool := kit.Must(pgxpool.New(t.Context(), postgresDSN(addr, "postgres")))
+	pool := kit.Must(pgxpool.New(kit.Context(t), postgresDSN(addr, "postgres")))
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -86,7 +86,7 @@ func TestThePolicyAloneOnAPostgresServer(t *testing.T) {
 			var failures []error
 			outer := retry.Recommended()
 			outer.Logger = kit.Silent
-			err := retry.DoVoid(t.Context(), outer, retry.WrapFunc(func(ctx context.Context) error {
+			err := retry.DoVoid(kit.Context(t), outer, retry.WrapFunc(func(ctx context.Context) error {
 				failures = append(failures, f(ctx))
 				return failures[len(failures)-1]
 			}, quietSQL()))
@@ -101,7 +101,7 @@ func TestThePolicyAloneOnAPostgresServer(t *testing.T) {
 				`CREATE OR REPLACE FUNCTION conflict() RETURNS trigger LANGUAGE plpgsql AS
 				$$ BEGIN IF nextval('runs') = 1 THEN RAISE serialization_failure; END IF; RETURN NULL; END $$`,
 				"CREATE CONSTRAINT TRIGGER conflict AFTER INSERT ON ledger INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION conflict()")
-			kit.Check(t, retry.DoVoid(t.Context(), quietSQL(), c.open(t, box.Addr())))
+			kit.Check(t, retry.DoVoid(kit.Context(t), quietSQL(), c.open(t, box.Addr())))
 			kit.Want(t, "runs", admin.number(t, "SELECT last_value FROM runs"), 2)
 			admin.wantRows(t, 1)
 		})
@@ -112,25 +112,25 @@ func TestThePolicyAloneOnAPostgresServer(t *testing.T) {
 			defer start()
 			p := quietSQL()
 			p.Observer = func(context.Context, retry.Event) { start() }
-			kit.Check(t, retry.DoVoid(t.Context(), p, c.open(t, box.Addr())))
+			kit.Check(t, retry.DoVoid(kit.Context(t), p, c.open(t, box.Addr())))
 			admin.wantRows(t, 1)
 		})
 	}
 	t.Run("pq doubles a lone statement under no policy, as the manual warns", func(t *testing.T) {
 		admin.newLedger(t)
-		kit.Check(t, loneStatement("postgres")(t, proxy.DropReply(t, box.Addr(), "insert"))(t.Context()))
+		kit.Check(t, loneStatement("postgres")(t, proxy.DropReply(t, box.Addr(), "insert"))(kit.Context(t)))
 		admin.wantRows(t, 2)
 	})
 	t.Run("a refused login is rerun", func(t *testing.T) {
 		admin.exec(t, "CREATE ROLE limited LOGIN CONNECTION LIMIT 0")
 		for _, driver := range postgresDrivers {
-			err := openSQL(t, driver, "postgres://limited@"+box.Addr()+"/postgres?sslmode=disable").PingContext(t.Context())
+			err := openSQL(t, driver, "postgres://limited@"+box.Addr()+"/postgres?sslmode=disable").PingContext(kit.Context(t))
 			kit.Want(t, fmt.Sprint(err, " is retryable"), retrysql.IsRetryable(err), true)
 		}
 	})
 	t.Run("a login that pgx loses is rerun", func(t *testing.T) {
 		admin.newLedger(t)
-		kit.Check(t, retry.DoVoid(t.Context(), quietSQL(), beginFunc(t, proxy.DropReply(t, box.Addr(), "database"))))
+		kit.Check(t, retry.DoVoid(kit.Context(t), quietSQL(), beginFunc(t, proxy.DropReply(t, box.Addr(), "database"))))
 		admin.wantRows(t, 1)
 	})
 }
@@ -160,11 +160,11 @@ func TestTheRecipeForGORMOnAPostgresServer(t *testing.T) {
 			t.Run(fmt.Sprintf("the reply to %s is lost/PrepareStmt=%v", word, prepare), func(t *testing.T) {
 				admin.newLedger(t)
 				db := openGORM(t, "pgx", proxy.DropReply(t, box.Addr(), word), gorm.Config{PrepareStmt: prepare})
-				if _, err := createEntry(t.Context(), db, quietSQL()); !errors.Is(err, wantErr) {
+				if _, err := createEntry(kit.Context(t), db, quietSQL()); !errors.Is(err, wantErr) {
 					t.Errorf("got %v, want %v", err, wantErr)
 				}
 				admin.wantRows(t, 1)
-				kit.Check(t, db.Create(&Entry{ID: 2}).Error) // db is not tied to the transaction
+				kit.Check(t, db.WithContext(kit.Context(t)).Create(&Entry{ID: 2}).Error) // db is not tied to the transaction
 				admin.wantRows(t, 2)
 			})
 		}

@@ -89,7 +89,7 @@ func TestGoMssqldbLosesItsConnection(t *testing.T) {
 		for i, step := range []string{"BEGIN", "a statement", "COMMIT"} {
 			t.Run(name+" at "+step, func(t *testing.T) {
 				s := &tdsServer{faultAt: int64(i + 1), fault: fault}
-				err := inTx(openSQL(t, "sqlserver", s.start(t)), nil)(t.Context(), quietSQL(), statements(record(1)))
+				err := inTx(openSQL(t, "sqlserver", s.start(t)), nil)(kit.Context(t), quietSQL(), statements(record(1)))
 				if step == "COMMIT" {
 					kit.Want(t, fmt.Sprint(err, " is unknown"), errors.Is(err, retrysql.ErrCommitUnknown), true)
 					kit.Want(t, "requests", s.requests.Load(), 3)
@@ -102,7 +102,7 @@ func TestGoMssqldbLosesItsConnection(t *testing.T) {
 	}
 	t.Run("a reset before a statement is sent", func(t *testing.T) {
 		s := &tdsServer{faultAt: 1, fault: func(conn *net.TCPConn, tokens []byte) { _, _ = conn.Write(tdsPacket(1, tokens)); reset(conn) }}
-		kit.Check(t, inTx(openSQL(t, "sqlserver", s.start(t)), nil)(t.Context(), quietSQL(), func(tx session) error {
+		kit.Check(t, inTx(openSQL(t, "sqlserver", s.start(t)), nil)(kit.Context(t), quietSQL(), func(tx session) error {
 			time.Sleep(100 * time.Millisecond)
 			return tx.exec(record(1))
 		}))

@@ -61,7 +61,7 @@ func (s *mysqlServer) serve() {
 func (s *mysqlServer) admin(t *testing.T, queries ...string) {
 	t.Helper()
 	for _, query := range queries {
-		_, err := s.root.Exec(query)
+		_, err := s.root.ExecContext(kit.Context(t), query)
 		kit.Check(t, err)
 	}
 }
@@ -149,16 +149,16 @@ func testMySQLFailover(t *testing.T, old, next *mysqlServer) {
 	})
 	t.Run("a Conn has no transaction left after that", func(t *testing.T) {
 		db, failOver := prepare(t)
-		conn := kit.Must(db.Conn(t.Context()))
+		conn := kit.Must(db.Conn(kit.Context(t)))
 		defer conn.Close()
 		inTx(conn, nil).try(t, nil, interrupted(failOver)).wantOneRun("1290")
 		old.admin(t, "SET GLOBAL read_only = OFF")
-		kit.Must(conn.ExecContext(t.Context(), record(2)))
+		kit.Must(conn.ExecContext(kit.Context(t), record(2)))
 		kit.Want(t, "the sum of the rows", onOld.number(t, "SELECT SUM(id) FROM ledger"), 2)
 	})
 	t.Run("a session is set to be read-only", func(t *testing.T) {
 		db := old.open(t, "app", "")
-		kit.Must(db.Exec("SET SESSION TRANSACTION READ ONLY"))
+		kit.Must(db.ExecContext(kit.Context(t), "SET SESSION TRANSACTION READ ONLY"))
 		inTx(db, nil).try(t, nil, statements(record(1))).wantRerun("1792")
 	})
 	t.Run("the caller asked for read-only", func(t *testing.T) {
@@ -173,7 +173,7 @@ func testMySQLFaults(t *testing.T, s *mysqlServer) {
 	t.Run("an account's connection limit", func(t *testing.T) {
 		s.admin(t, "CREATE USER single WITH MAX_USER_CONNECTIONS 1", "GRANT ALL ON test.* TO single")
 		holder := s.open(t, "single", "")
-		kit.Check(t, holder.Ping())
+		kit.Check(t, holder.PingContext(kit.Context(t)))
 		r := inTx(s.open(t, "single", ""), nil).try(t, func() { _ = holder.Close() }, statements("DO 1"))
 		r.wantRerun("1226")
 		r.wantOverloaded()
@@ -181,7 +181,7 @@ func testMySQLFaults(t *testing.T, s *mysqlServer) {
 	for user, quota := range map[string]string{"queries": "MAX_QUERIES_PER_HOUR", "updates": "MAX_UPDATES_PER_HOUR", "logins": "MAX_CONNECTIONS_PER_HOUR"} {
 		t.Run(quota, func(t *testing.T) {
 			s.admin(t, "CREATE USER "+user+" WITH "+quota+" 1", "GRANT ALL ON test.* TO "+user)
-			kit.Must(s.open(t, user, "").Exec(record(1)))
+			kit.Must(s.open(t, user, "").ExecContext(kit.Context(t), record(1)))
 			inTx(s.open(t, user, ""), nil).try(t, nil, statements(record(1))).wantOneRun("1226")
 		})
 	}

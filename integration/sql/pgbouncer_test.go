@@ -3,7 +3,6 @@
 package sql_test
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
@@ -81,7 +80,7 @@ func TestPgBouncerServer(t *testing.T) {
 		})
 		t.Run("out of server connections/"+name, func(t *testing.T) {
 			addr := startPgBouncer(t, box.Addr(), "test", "query_wait_timeout = 0.1")
-			holder := kit.Must(openSQL(t, "pgx", postgresDSN(addr, "postgres")).Begin())
+			holder := kit.Must(openSQL(t, "pgx", postgresDSN(addr, "postgres")).BeginTx(kit.Context(t), nil))
 			release := func() { _ = holder.Rollback() }
 			defer release()
 			dial(t, addr).try(t, release, statements("SELECT 1")).wantRerun(inSession("query_wait_timeout"))
@@ -89,7 +88,7 @@ func TestPgBouncerServer(t *testing.T) {
 		t.Run("out of client connections/"+name, func(t *testing.T) {
 			addr := startPgBouncer(t, box.Addr(), "test", "max_client_conn = 1")
 			holder := openSQL(t, "pgx", postgresDSN(addr, "postgres"))
-			kit.Check(t, retry.DoVoid(t.Context(), kit.Patient(nil), holder.PingContext)) // once the check of the port has left
+			kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), holder.PingContext)) // once the check of the port has left
 			r := dial(t, addr).try(t, func() { _ = holder.Close() }, statements("SELECT 1"))
 			r.wantRerun("no more connections allowed")
 			r.wantOverloaded()
@@ -111,21 +110,19 @@ func TestPgBouncerServer(t *testing.T) {
 	})
 	t.Run("idle in the pool", func(t *testing.T) {
 		_, addr := pooled(t, "test", "client_idle_timeout = 0.2")
-		conn := kit.Must(pgconn.Connect(t.Context(), postgresDSN(addr, "postgres")))
+		conn := kit.Must(pgconn.Connect(kit.Context(t), postgresDSN(addr, "postgres")))
 		defer conn.Close(t.Context())
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		_, err := conn.ReceiveMessage(ctx)
+		_, err := conn.ReceiveMessage(kit.Context(t))
 		kit.Want(t, fmt.Sprint(err, " is the timeout"), strings.Contains(fmt.Sprint(err), "client_idle_timeout"), true)
 		kit.Want(t, "it is rerun", rerunBeforeCommit(t, err), true)
 	})
 	t.Run("KILL and RESUME", func(t *testing.T) {
 		db, addr := pooled(t, "test")
-		console := kit.Must(pgconn.Connect(t.Context(), postgresDSN(addr, "pgbouncer")))
+		console := kit.Must(pgconn.Connect(kit.Context(t), postgresDSN(addr, "pgbouncer")))
 		defer console.Close(t.Context())
 		kill := func() {
-			kit.Must(console.Exec(t.Context(), "KILL postgres").ReadAll())
-			kit.Must(console.Exec(t.Context(), "RESUME postgres").ReadAll())
+			kit.Must(console.Exec(kit.Context(t), "KILL postgres").ReadAll())
+			kit.Must(console.Exec(kit.Context(t), "RESUME postgres").ReadAll())
 		}
 		db.try(t, nil, interrupted(kill, "SELECT 1")).wantRerun("08P01")
 	})
@@ -146,10 +143,10 @@ func TestPgBouncerServer(t *testing.T) {
 	})
 	t.Run("a wrong bind", func(t *testing.T) {
 		_, addr := pooled(t, "test")
-		conn := kit.Must(pgconn.Connect(t.Context(), postgresDSN(addr, "postgres")))
+		conn := kit.Must(pgconn.Connect(kit.Context(t), postgresDSN(addr, "postgres")))
 		defer conn.Close(t.Context())
 		direct.try(t, nil, func(session) error {
-			return conn.ExecParams(t.Context(), "SELECT $1::int", nil, nil, nil, nil).Read().Err
+			return conn.ExecParams(kit.Context(t), "SELECT $1::int", nil, nil, nil, nil).Read().Err
 		}).wantOneRun("08P01")
 	})
 	t.Run("PostgreSQL stays down for a while", func(t *testing.T) {
@@ -165,7 +162,7 @@ func TestPgBouncerServer(t *testing.T) {
 		crash()
 		var err error
 		for range 20 {
-			err = db(t.Context(), kit.Patient(func(error) bool { return false }), statements("SELECT 1"))
+			err = db(kit.Context(t), kit.Patient(func(error) bool { return false }), statements("SELECT 1"))
 			kit.Want(t, fmt.Sprint(err, " is rerun"), rerunBeforeCommit(t, err), true)
 			if strings.Contains(fmt.Sprint(err), "server login has been failing") {
 				return

@@ -48,7 +48,7 @@ func TestPostgresServerFaults(t *testing.T) {
 	t.Run("closed while idle", func(t *testing.T) {
 		config := kit.Must(pgxpool.ParseConfig(dsn + "&idle_session_timeout=200"))
 		config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
-		pool := kit.Must(pgxpool.NewWithConfig(t.Context(), config))
+		pool := kit.Must(pgxpool.NewWithConfig(kit.Context(t), config))
 		defer pool.Close()
 		db := inTxFunc(pool.Begin)
 		db.newLedger(t)
@@ -139,7 +139,7 @@ func TestPostgresServerFailover(t *testing.T) {
 			db, p := inTx(sqlx.NewDb(bounded(stale(t, driver)), driver), nil), quietSQL()
 			var calls sync.WaitGroup
 			for id := range 10 * workers {
-				calls.Go(func() { kit.Want(t, "the error", db(t.Context(), p, statements(record(id))), nil) })
+				calls.Go(func() { kit.Want(t, "the error", db(kit.Context(t), p, statements(record(id))), nil) })
 			}
 			calls.Wait()
 			admin.wantRows(t, 10*workers)
@@ -150,10 +150,10 @@ func TestPostgresServerFailover(t *testing.T) {
 			kit.Want(t, "idle sessions", db.Stats().Idle, workers)
 		})
 		t.Run("a Conn has no other session/"+driver, func(t *testing.T) {
-			conn := kit.Must(stale(t, driver).Conn(t.Context()))
+			conn := kit.Must(stale(t, driver).Conn(kit.Context(t)))
 			defer conn.Close()
 			inTx(conn, nil).try(t, nil, statements(record(1))).wantOneRun("cannot")
-			kit.Check(t, conn.PingContext(t.Context()))
+			kit.Check(t, conn.PingContext(kit.Context(t)))
 		})
 	}
 	t.Run("an unlogged table on the standby", func(t *testing.T) {
@@ -161,9 +161,9 @@ func TestPostgresServerFailover(t *testing.T) {
 	})
 	t.Run("the recipe for pgxpool", func(t *testing.T) {
 		addr, move := movingAddress(t, standby.Addr(), primary.Addr())
-		pool := kit.Must(pgxpool.New(t.Context(), postgresDSN(addr, "postgres")))
+		pool := kit.Must(pgxpool.New(kit.Context(t), postgresDSN(addr, "postgres")))
 		defer pool.Close()
-		kit.Check(t, pool.Ping(t.Context()))
+		kit.Check(t, pool.Ping(kit.Context(t)))
 		move()
 		admin.exec(t, "DELETE FROM ledger")
 		db := inTxFunc(pool.Begin)
@@ -178,7 +178,7 @@ func TestPostgresServerFailover(t *testing.T) {
 			}
 			return retrysql.IsRetryable(err)
 		}
-		kit.Check(t, db(t.Context(), policy, statements(record(1))))
+		kit.Check(t, db(kit.Context(t), policy, statements(record(1))))
 		admin.wantRows(t, 1)
 	})
 	t.Run("a standby is wanted and there is none", func(t *testing.T) {

@@ -52,10 +52,10 @@ func TestTheRecipesForSQLXAndPgxpoolOnAPostgresServer(t *testing.T) {
 
 	for name, insert := range map[string]func(t *testing.T, addr string) (Entry, error){
 		"sqlx": func(t *testing.T, addr string) (Entry, error) {
-			return insertWithSQLX(t.Context(), sqlx.NewDb(openSQL(t, "pgx", postgresDSN(addr, "postgres")), "pgx"), quietSQL(), Entry{7})
+			return insertWithSQLX(kit.Context(t), sqlx.NewDb(openSQL(t, "pgx", postgresDSN(addr, "postgres")), "pgx"), quietSQL(), Entry{7})
 		},
 		"pgxpool": func(t *testing.T, addr string) (Entry, error) {
-			return insertWithPool(t.Context(), openPool(t, addr), quietSQL(), Entry{7})
+			return insertWithPool(kit.Context(t), openPool(t, addr), quietSQL(), Entry{7})
 		},
 	} {
 		for word, wantErr := range map[string]error{"begin": nil, "insert": nil, "commit": retrysql.ErrCommitUnknown} {

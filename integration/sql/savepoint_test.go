@@ -32,7 +32,7 @@ func TestSavepointsOnAPostgresServer(t *testing.T) {
 		begin := func(ctx context.Context) (pgx.Tx, error) {
 			return pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead})
 		}
-		_, err := retrysql.InTxFunc(t.Context(), begin, quietSQL(), func(ctx context.Context, tx pgx.Tx) (bool, error) {
+		_, err := retrysql.InTxFunc(kit.Context(t), begin, quietSQL(), func(ctx context.Context, tx pgx.Tx) (bool, error) {
 			outers++
 			kit.Must(tx.Exec(ctx, record(1)))
 			return retrysql.InTxFunc(ctx, tx.Begin, p, func(ctx context.Context, tx pgx.Tx) (bool, error) {
@@ -108,12 +108,12 @@ func testMySQLSavepoints(t *testing.T, s *mysqlServer) {
 		t.Run("a deadlock undoes a savepoint, and 1305 comes "+name, func(t *testing.T) {
 			db := fresh(t)
 			// The server rolls back the transaction that has written less.
-			rival := kit.Must(s.open(t, "app", "").Begin())
-			kit.Must(rival.Exec("INSERT INTO ledger VALUES (0), (0), (0), (0), (0), (0), (0), (0), (0), (0)"))
-			kit.Must(rival.Exec(lock(2)))
+			rival := kit.Must(s.open(t, "app", "").BeginTx(kit.Context(t), nil))
+			kit.Must(rival.ExecContext(kit.Context(t), "INSERT INTO ledger VALUES (0), (0), (0), (0), (0), (0), (0), (0), (0), (0)"))
+			kit.Must(rival.ExecContext(kit.Context(t), lock(2)))
 			var done sync.WaitGroup
 			cross := sync.OnceFunc(func() {
-				done.Go(func() { _, _ = rival.Exec(lock(1)); _ = rival.Rollback() })
+				done.Go(func() { _, _ = rival.ExecContext(kit.Context(t), lock(1)); _ = rival.Rollback() })
 			})
 			db.try(t, done.Wait, func(tx session) error {
 				kit.Check(t, tx.execAll(record(1), "SAVEPOINT a", lock(1)))

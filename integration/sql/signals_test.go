@@ -56,7 +56,7 @@ func TestTheBudgetAndTheSignalsOnAPostgresServer(t *testing.T) {
 			p := quietSQL()
 			p.MaxAttempts, p.Budget, p.Observer = 3, nil, func(_ context.Context, e retry.Event) { last = e }
 
-			ctx, respond := retry.Serving(t.Context(), 0)
+			ctx, respond := retry.Serving(kit.Context(t), 0)
 			err := c.db(ctx, p, statements(c.query))
 			kit.Want(t, fmt.Sprint("attempts before ", err), last.Attempt, 3)
 			kit.Want(t, "the caller is told not to retry", respond(), c.remote)
@@ -66,7 +66,7 @@ func TestTheBudgetAndTheSignalsOnAPostgresServer(t *testing.T) {
 				kit.Want(t, "error_type", last.ErrorType(), c.typeName)
 			}
 
-			ctx, _ = retry.Serving(t.Context(), 1)
+			ctx, _ = retry.Serving(kit.Context(t), 1)
 			err = c.db(ctx, p, statements(c.query))
 			kit.Want(t, fmt.Sprint("the caller's retry ends ", err), errors.Is(err, retry.ErrCallerRetrying), c.remote)
 		})
@@ -76,10 +76,10 @@ func TestTheBudgetAndTheSignalsOnAPostgresServer(t *testing.T) {
 			p := quietSQL()
 			p.RetryIf, p.Budget = retry.Is(os.ErrExist), retry.NewAdaptiveBudget(10)
 			p.Budget.Withdraw()
-			_ = viaSQL(t, name, full)(t.Context(), p, statements("SELECT 1"))
-			_ = retry.DoVoid(t.Context(), p, openSQL(t, name, full).PingContext)
+			_ = viaSQL(t, name, full)(kit.Context(t), p, statements("SELECT 1"))
+			_ = retry.DoVoid(kit.Context(t), p, openSQL(t, name, full).PingContext)
 			kit.Want(t, "tokens", p.Budget.Available(), 9)
-			_ = viaSQL(t, name, well)(t.Context(), p, statements("SELECT 1/0"))
+			_ = viaSQL(t, name, well)(kit.Context(t), p, statements("SELECT 1/0"))
 			kit.Want(t, "tokens", p.Budget.Available(), 9.1)
 		})
 		t.Run("retry.Recommended retries a ping and a read/"+name, func(t *testing.T) {
@@ -88,7 +88,7 @@ func TestTheBudgetAndTheSignalsOnAPostgresServer(t *testing.T) {
 			db := openSQL(t, name, well)
 			read := func(ctx context.Context) error { return db.QueryRowContext(ctx, endOwnSession).Scan(new(bool)) }
 			for _, f := range []write{openSQL(t, name, starting).PingContext, read} {
-				err := retry.DoVoid(t.Context(), p, f)
+				err := retry.DoVoid(kit.Context(t), p, f)
 				kit.Want(t, fmt.Sprint(err, " came after every attempt"), errors.Is(err, retry.ErrAttempts), true)
 			}
 		})
@@ -114,7 +114,7 @@ func TestThreeSecondsWithoutThePostgresServer(t *testing.T) {
 				start := time.Now()
 				for id := range orders {
 					time.Sleep(time.Until(start.Add(time.Duration(id) * 10 * time.Millisecond)))
-					calls.Go(func() { errs[id] = db(t.Context(), p, statements(record(id))) })
+					calls.Go(func() { errs[id] = db(kit.Context(t), p, statements(record(id))) })
 				}
 			})
 			time.Sleep(500 * time.Millisecond)

@@ -39,7 +39,7 @@ func (db database) try(t *testing.T, mend func(), f func(session) error) trial {
 			mend()
 		}
 	}
-	r.err = db(t.Context(), p, f)
+	r.err = db(kit.Context(t), p, f)
 	return r
 }
 
@@ -117,7 +117,7 @@ func movingAddress(t *testing.T, from, to string) (addr string, move func()) {
 // fillPool leaves more idle sessions in db than a default policy has attempts.
 func fillPool(t *testing.T, db *sql.DB) {
 	for range workers {
-		conn := kit.Must(db.Conn(t.Context()))
+		conn := kit.Must(db.Conn(kit.Context(t)))
 		defer conn.Close()
 	}
 }

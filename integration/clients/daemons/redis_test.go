@@ -46,7 +46,7 @@ func startRedis(box *sandbox.Box, args ...string) (stop func()) {
 }
 
 func TestTheRecipeForGoRedisOnAServer(t *testing.T) {
-	box, ctx, p := sandbox.New(t), t.Context(), taught(diagnoseRedis)
+	box, ctx, p := sandbox.New(t), kit.Context(t), taught(diagnoseRedis)
 	stop := startRedis(box)
 	admin, rdb := newRedis(t, redis.Options{Addr: box.Addr()}), newRedis(t, redis.Options{Addr: box.Addr(), ReadTimeout: -1})
 	get := func(ctx context.Context) error { return rdb.Get(ctx, "key").Err() }

@@ -39,7 +39,7 @@ var common = []stage.Case{
 
 func TestGenAI(t *testing.T) {
 	models := func(url string) *genai.Models {
-		return kit.Must(genai.NewClient(t.Context(), &genai.ClientConfig{
+		return kit.Must(genai.NewClient(kit.Context(t), &genai.ClientConfig{
 			APIKey: "key", Backend: genai.BackendGeminiAPI, HTTPClient: new(http.Client), HTTPOptions: genai.HTTPOptions{BaseURL: url},
 		})).Models
 	}
@@ -48,7 +48,7 @@ func TestGenAI(t *testing.T) {
 	}, common...)
 
 	generate := retry.WrapFunc(models(stage.Serve(t, common[0].Reply, stage.Reply(200, "{}")).URL).GenerateContent, stage.Quick())
-	kit.Check(t, stage.ErrOf(generate(t.Context(), "model", genai.Text("hello"), nil)))
+	kit.Check(t, stage.ErrOf(generate(kit.Context(t), "model", genai.Text("hello"), nil)))
 }
 
 func TestAGeneratedAPI(t *testing.T) {

@@ -2,11 +2,9 @@ package messaging_test
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"net"
 	"testing"
-	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
@@ -70,13 +68,12 @@ func TestKafka(t *testing.T) {
 			Addr: kafka.TCP(broker(t, c.codes...)), Topic: "orders", Transport: transport,
 			MaxAttempts: 1, RequiredAcks: kafka.RequireAll, BatchSize: 1, Balancer: new(kafka.RoundRobin),
 		}
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx := kit.Context(t)
 		stage.Expect(t, name, w.WriteMessages(ctx, make([]kafka.Message, len(c.codes))...), c.want)
 		if len(c.codes) == 1 {
 			err := retry.WrapFunc(w.WriteMessages, stage.Quick())(ctx, kafka.Message{Value: []byte("order")})
 			kit.Want(t, name+": retried", errors.Is(err, retry.ErrAttempts), c.want != stage.Unknown)
 		}
-		cancel()
 		_ = w.Close()
 		transport.CloseIdleConnections()
 	}

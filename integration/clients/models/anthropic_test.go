@@ -39,7 +39,7 @@ func TestAnthropic(t *testing.T) {
 
 	s := stage.Serve(t, stage.Reply(529, body("overloaded_error")), stage.Reply(200, "{}"))
 	messages := anthropic.NewMessageService(option.WithBaseURL(s.URL), option.WithAPIKey("key"), option.WithMaxRetries(0))
-	kit.Check(t, stage.ErrOf(retry.WrapFunc(messages.New, stage.Quick())(t.Context(), anthropic.MessageNewParams{
+	kit.Check(t, stage.ErrOf(retry.WrapFunc(messages.New, stage.Quick())(kit.Context(t), anthropic.MessageNewParams{
 		Model: "model", MaxTokens: 1, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("hello"))},
 	})))
 }

@@ -75,7 +75,7 @@ func TestConnect(t *testing.T) {
 func TestAConnectMethodCanBeWrapped(t *testing.T) {
 	s := stage.Serve(t, connectFails(connect.CodeUnavailable, "", nil))
 	client := connect.NewClient[emptypb.Empty, emptypb.Empty](s.Client(), s.URL+"/shop.Shop/Get")
-	err := stage.ErrOf(retry.Wrap1(client.CallUnary, stage.Quick())(t.Context(), connect.NewRequest(new(emptypb.Empty))))
+	err := stage.ErrOf(retry.Wrap1(client.CallUnary, stage.Quick())(kit.Context(t), connect.NewRequest(new(emptypb.Empty))))
 	kit.Want(t, "requests, up to "+err.Error(), s.Requests.Load(), 4)
 }
 
@@ -105,9 +105,9 @@ func TestTheCauseDecidesWhenNoServerGaveTheCode(t *testing.T) {
 	s.StartTLS()
 	defer s.Close()
 	for name, call := range map[string]func(context.Context, string) error{"Connect": connectCall(), "Twirp": twirpCall} {
-		stage.Expect(t, name+", a bad certificate", call(t.Context(), s.URL), retry.Diagnosis{NotApplied: true})
+		stage.Expect(t, name+", a bad certificate", call(kit.Context(t), s.URL), retry.Diagnosis{NotApplied: true})
 	}
-	stage.Expect(t, "Twirp, a bad scheme", twirpCall(t.Context(), "ftp://"+s.Listener.Addr().String()), stage.Unknown)
+	stage.Expect(t, "Twirp, a bad scheme", twirpCall(kit.Context(t), "ftp://"+s.Listener.Addr().String()), stage.Unknown)
 }
 
 func TestAnErrorThatEmbedsConnectsKeepsTheServersStop(t *testing.T) {

@@ -67,7 +67,7 @@ func TestInfluxDB(t *testing.T) {
 
 func TestTelegram(t *testing.T) {
 	stage.Try(t, func(_ context.Context, url string) error {
-		return stage.ErrOf(telegram.NewBotAPIWithAPIEndpoint("token", url+"/bot%s/%s"))
+		return stage.ErrOf(telegram.NewBotAPIWithClient("token", url+"/bot%s/%s", &http.Client{Timeout: time.Minute}))
 	},
 		stage.Is("502", stage.Reply(502, `{"ok": false, "error_code": 502, "description": "Bad Gateway"}`), stage.Transient),
 		stage.Is("a rate limit", stage.Reply(429, `{"ok": false, "error_code": 429, "parameters": {"retry_after": 7}}`), stage.After(7*time.Second)),

@@ -1,7 +1,8 @@
-// Package kit holds the assertions and the policy that every topic's tests use.
+// Package kit holds the assertions, the policy and the context that every topic's tests use.
 package kit
 
 import (
+	"context"
 	"log/slog"
 	"testing"
 	"time"
@@ -18,6 +19,15 @@ func Patient(retryIf retry.Classifier) retry.Policy {
 		MaxAttempts: retry.Unlimited, MaxElapsed: time.Minute, RetryIf: retryIf, Logger: Silent,
 		BaseDelay: 2 * time.Millisecond, MaxDelay: 100 * time.Millisecond, Jitter: retry.FullJitter,
 	}
+}
+
+// Context returns a context that ends in a minute, or with the test. A call that reads a
+// socket takes one, so that the test fails where it would hang. Unlike t.Context, it
+// can be called in a clean-up.
+func Context(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 // Must returns v, and panics if err is not nil.

@@ -4,6 +4,7 @@
 package sandbox
 
 import (
+	"context"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/robustretry/retry"
 	"github.com/robustretry/retry/integration/internal/kit"
@@ -71,9 +73,12 @@ func freePort(t *testing.T) string {
 // Addr returns the address on which the server is to listen.
 func (s *Box) Addr() string { return "127.0.0.1:" + s.Port }
 
-// Command prepares a program to run in the folder, as the folder's owner.
+// Command prepares a program to run in the folder, as the folder's owner. The program is
+// killed after ten minutes, which ends the reads of a driver that does not heed its context.
 func (s *Box) Command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program(s.T, name), args...)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	s.T.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, program(s.T, name), args...)
 	cmd.Dir, cmd.SysProcAttr = s.Dir, &syscall.SysProcAttr{Credential: s.credential}
 	return cmd
 }
@@ -89,7 +94,7 @@ func (s *Box) Start(signal syscall.Signal, name string, args ...string) (stop fu
 	stop = func() { _ = cmd.Process.Signal(signal); _ = cmd.Wait() }
 	s.T.Cleanup(stop)
 
-	conn, err := retry.Wrap2(new(net.Dialer).DialContext, kit.Patient(nil))(s.T.Context(), "tcp", s.Addr())
+	conn, err := retry.Wrap2(new(net.Dialer).DialContext, kit.Patient(nil))(kit.Context(s.T), "tcp", s.Addr())
 	if err != nil {
 		s.T.Fatalf("%s did not start: %v\n%s", name, err, kit.Must(os.ReadFile(log.Name())))
 	}

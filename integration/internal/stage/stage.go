@@ -123,15 +123,13 @@ func Try(t *testing.T, call func(ctx context.Context, url string) error, cases .
 	t.Helper()
 	for _, c := range cases {
 		s := Serve(t, c.Reply)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		Expect(t, c.Name, call(ctx, s.URL), c.Want)
-		cancel()
+		Expect(t, c.Name, call(kit.Context(t), s.URL), c.Want)
 		kit.Want(t, c.Name+": requests", s.Requests.Load(), 1)
 	}
 }
 
 // Attempts returns how many attempts call gets under p.
 func Attempts(t *testing.T, p retry.Policy, call Call) (n int) {
-	_ = retry.DoVoid(t.Context(), p, func(ctx context.Context) error { n++; return call(ctx) })
+	_ = retry.DoVoid(kit.Context(t), p, func(ctx context.Context) error { n++; return call(ctx) })
 	return n
 }
