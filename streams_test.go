@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"io"
 	"iter"
 	"net"
@@ -198,32 +199,71 @@ func TestAReaderThatIsStillBeingReadIsNotSoughtBack(t *testing.T) {
 	equal(t, "permanent", retry.IsPermanent(err), true)
 }
 
+// typedAndReflective returns f under each of the two kinds of decorator.
+func typedAndReflective[A any](f func(ctxT, A) error) map[string]func(ctxT, A) error {
+	return map[string]func(ctxT, A) error{"WrapVoid1": retry.WrapVoid1(f, instant()), "WrapFunc": retry.WrapFunc(f, instant())}
+}
+
 func TestWhatARetryWritesReachesTheCaller(t *testing.T) {
-	body := lines()
-	job := &input{Body: body, Parts: []*part{{lines()}}}
-	err := retry.WrapVoid1(func(ctx ctxT, in *input) error {
+	for name, put := range typedAndReflective(func(ctx ctxT, in *input) error {
 		drain(in.Body)
 		drain(in.Parts[0].Content)
 		if retry.Retries(ctx) > 0 {
 			in.Key = "etag"
 		}
 		return failsOnce(ctx)
-	}, instant())(t.Context(), job)
-	equal(t, "error", err, nil)
-	equal(t, "the result, and the caller's own reader", job.Key == "etag" && job.Body == body, true)
+	}) {
+		body := lines()
+		job := &input{Body: body, Parts: []*part{{lines()}}}
+		equal(t, name+": error", put(t.Context(), job), nil)
+		equal(t, name+": the result, and the caller's own reader", job.Key == "etag" && job.Body == body, true)
+	}
+}
+
+func TestWhatARetryWritesToASliceReachesTheCaller(t *testing.T) {
+	for name, put := range typedAndReflective(func(ctx ctxT, files []file) error {
+		drain(files[0].Body)
+		if retry.Retries(ctx) > 0 {
+			files[0].Name = "stored"
+		}
+		return failsOnce(ctx)
+	}) {
+		body := lines()
+		files := []file{{"new", body}}
+		equal(t, name+": error", put(t.Context(), files), nil)
+		equal(t, name+": the result, and the caller's own reader", files[0] == file{"stored", body}, true)
+	}
 }
 
 func TestWhatACallbackWritesDuringARetryStays(t *testing.T) {
-	job := &input{Body: lines()}
-	err := retry.WrapVoid1(func(ctx ctxT, in *input) error {
+	var job *input
+	for name, put := range typedAndReflective(func(ctx ctxT, in *input) error {
 		drain(in.Body)
 		if retry.Retries(ctx) > 0 {
 			job.Key = "progress"
 		}
 		return failsOnce(ctx)
-	}, instant())(t.Context(), job)
-	equal(t, "error", err, nil)
-	equal(t, "key", job.Key, "progress")
+	}) {
+		job = &input{Body: lines()}
+		equal(t, name+": error", put(t.Context(), job), nil)
+		equal(t, name+": key", job.Key, "progress")
+	}
+}
+
+func TestAFunctionThatSortsItsReadersIsNotRetried(t *testing.T) {
+	var stored []string
+	for name, put := range typedAndReflective(func(ctx ctxT, files []file) error {
+		slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.Name, b.Name) })
+		for _, f := range files {
+			stored = append(stored, f.Name+"="+string(must(io.ReadAll(f.Body))))
+		}
+		return failsOnce(ctx)
+	}) {
+		stored = nil
+		err := put(t.Context(), []file{{"b", strings.NewReader("B")}, {"a", strings.NewReader("A")}})
+		equal(t, name+": stored", stored, []string{"a=A", "b=B"})
+		equal(t, name+": permanent, with the cause", retry.IsPermanent(err) && errors.Is(err, errFlaky), true)
+	}
 }
 
 func TestAStructWithABuilderIsNotCopied(t *testing.T) {
