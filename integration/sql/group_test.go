@@ -53,6 +53,13 @@ func TestAConflictInAGroupOfMySQLServers(t *testing.T) {
 	const add = "UPDATE test.counter SET n = n + 1"
 	b.admin(t, "INSERT INTO test.gate VALUES (1)", add)
 	db := inTx(a.open(t, "app", ""), nil)
-	db.try(t, open, statements(add)).wantRerun("3101")
+	// A rerun that met b's write on its way in would be killed by it, with an error that proves no rollback.
+	catchUp := func() {
+		open()
+		kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), func(ctx context.Context) error {
+			return a.root.QueryRowContext(ctx, "SELECT 1 FROM test.counter WHERE n = 1").Scan(new(int))
+		}))
+	}
+	db.try(t, catchUp, statements(add)).wantRerun("3101")
 	kit.Want(t, "the counter", db.number(t, "SELECT n FROM counter"), 2)
 }
