@@ -166,7 +166,12 @@ func IsExhausted(err error) bool { return factsOf(err)&meaning.Exhausted != 0 }
 // it, as [net/http.Client] does. An unknown host, a bad certificate, any other
 // TLS alert, EPIPE from a local pipe and [context.Canceled] are not transient either.
 //
-// Transient does not mean harmless to repeat: the request may have been applied.
+// Transient does not mean harmless to repeat: the request may have been applied. But a failure
+// with the veto may_be_applied is not transient, unless it is [Permanent], which no policy retries.
 func IsTransient(err error) bool {
-	return factsOf(err)&(meaning.Connection|meaning.Exhausted|meaning.TooLarge|meaning.TaughtVeto) == meaning.Connection
+	facts := factsOf(err)
+	if facts&(meaning.MayBeApplied|meaning.Permanent) == meaning.MayBeApplied {
+		return false // nothing else would stop a policy with this classifier
+	}
+	return facts&(meaning.Connection|meaning.Exhausted|meaning.TooLarge|meaning.TaughtVeto) == meaning.Connection
 }

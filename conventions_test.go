@@ -147,7 +147,7 @@ func TestConventionsAndWhichOneWins(t *testing.T) {
 		"Temporary around SMTP's 550":  {saysTemporary{&textproto.Error{Code: 550}, true}, retry.KindAnswer},
 		"Temporary, a bad certificate": {saysTemporary{x509.UnknownAuthorityError{}, true}, retry.KindUnknown},
 		"not Temporary, but a reset":   {saysTemporary{syscall.ECONNRESET, false}, retry.KindTransient},
-		"a list of passing failures":   {fmt.Errorf("write: %w", failureList{nil, io.ErrUnexpectedEOF}), retry.KindTransient},
+		"a list of passing failures":   {fmt.Errorf("write: %w", failureList{syscall.ECONNRESET, io.ErrUnexpectedEOF}), retry.KindTransient},
 		"a list with an answer":        {failureList{io.ErrUnexpectedEOF, notFound}, retry.KindAnswer},
 	} {
 		if got := retry.Diagnose(c.err).Kind; got != c.want {
@@ -169,6 +169,21 @@ func TestAListKeepsWhatItsItemsSay(t *testing.T) {
 	cycle[1] = cycle
 	if got := retry.Diagnose(cycle).Veto; got != "too_large" {
 		t.Errorf("a list that holds itself: the veto is %q", got)
+	}
+}
+
+func TestAListWithASuccessIsNotRetried(t *testing.T) {
+	p := instant()
+	p.RetryIf = retry.IsRetryable
+	for _, partly := range []error{
+		failureList{nil, errReset}, failureList{statusError{503}, nil}, fmt.Errorf("write: %w", failureList{nil, errReset}),
+		retry.Retryable(failureList{nil, errFlaky}), failureList{errReset, failureList{nil, errReset}}, errors.Join(errReset, failureList{nil, errReset}),
+	} {
+		equal(t, "the veto", retry.Diagnose(partly).Veto, "may_be_applied")
+		equal(t, "transient", retry.IsTransient(partly), false)
+		first, standby := play(partly), play(nil)
+		_, _ = retry.Do(t.Context(), p, retry.Failover(p, first.call, standby.call))
+		equal(t, "calls, and those of the standby", []int{first.calls, standby.calls}, []int{1, 0})
 	}
 }
 

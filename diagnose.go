@@ -180,11 +180,12 @@ func (f *failure) learn(diagnose func(error) Diagnosis, err error) {
 	if d.NotApplied {
 		f.Facts |= meaning.NotApplied
 	}
+	known := f.Has(meaning.MayBeApplied)
 	if d.Veto != "" {
 		f.addVeto(d.Veto)
 	}
-	if d.Veto != "" && f.Has(meaning.MayBeApplied) {
-		f.err = &maybeApplied{marker{f.err}}
+	if !known && f.Has(meaning.MayBeApplied) {
+		f.err, f.Facts = &maybeApplied{marker{f.err}}, f.Facts|meaning.Unreported
 	}
 	f.Settle()
 }

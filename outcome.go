@@ -157,8 +157,19 @@ func (c *Call) stop(f *failure, reason error) error {
 	if marked, ok := f.err.(*attemptTimeout); ok && f.Has(meaning.Late) {
 		f.err = marked.err // package status would put the whole text in its message
 	}
-	c.reportFailure(f, c.p.whyNot(f), slog.LevelDebug, "")
+	level, detail := slog.LevelDebug, ""
+	if c.stoppedOnlyByDoubt(f) {
+		level, detail = slog.LevelWarn, "all or part of it may have been applied, and a retry would apply that again"
+	}
+	c.reportFailure(f, c.p.whyNot(f), level, detail)
 	return f.err
+}
+
+// stoppedOnlyByDoubt reports whether f would have been retried, but may have been applied, and
+// this is the first policy to find that out.
+func (c *Call) stoppedOnlyByDoubt(f *failure) bool {
+	return f.Has(meaning.Unreported) && f.Facts&meaning.Vetoes == meaning.MayBeApplied &&
+		f.Kind.Retried() && c.p.maxAttempts() > 1 && c.ctx.Err() == nil
 }
 
 // giveUp is giveUpOn for the failure before the latest wait. The end of the caller's

@@ -84,9 +84,10 @@ func (w *walk) readOther(err error, path errtree.Path, chain *meaning.Chain) (in
 }
 
 // readJoin reads the branches of a join, or the items of a list. A list has one place for each
-// item of a batch, so it may pass only if every failure may, and a nil is an item that was applied.
+// item of a batch, so it may pass only if every failure may. A nil is an item that was applied,
+// which a retry of the whole batch would apply again.
 func (w *walk) readJoin(branches []error, list bool, path errtree.Path, chain *meaning.Chain) {
-	unknown := false
+	unknown, failed := false, false
 	joined := meaning.Meaning{Facts: meaning.NotApplied}
 	var branch meaning.Chain // inside the loop it would be moved to the heap
 	for _, err := range branches {
@@ -94,7 +95,7 @@ func (w *walk) readJoin(branches []error, list bool, path errtree.Path, chain *m
 			branch = meaning.Chain{}
 			w.read(err, path, &branch)
 			joined.Join(&branch.Meaning)
-			unknown = unknown || branch.Kind == meaning.Unknown
+			unknown, failed = unknown || branch.Kind == meaning.Unknown, true
 			if w.Spent(path) {
 				joined.Facts |= meaning.TooLarge
 				break
@@ -103,6 +104,9 @@ func (w *walk) readJoin(branches []error, list bool, path errtree.Path, chain *m
 	}
 	if list && slices.Contains(branches, nil) {
 		joined.Facts &^= meaning.NotApplied
+		if failed {
+			joined.Facts |= meaning.MayBeApplied | meaning.Unreported
+		}
 	}
 	if list && unknown && joined.Kind.Retried() {
 		joined.Kind, joined.Facts = meaning.Unknown, joined.Facts&^(meaning.Connection|meaning.Conflict)

@@ -120,13 +120,17 @@ func TestNoPolicyFurtherOutRerunsWhatMayBeApplied(t *testing.T) {
 	for _, failure := range doubtful {
 		bubble(t, failure.Error(), func(t *testing.T) {
 			inner, log, reason := watched(retrysql.Recommended())
-			outer, _, _ := watched(retry.Recommended())
 			runs := 0
-			write := func(context.Context) error { runs++; return failure }
-			matches(t, retry.WrapFunc(retry.WrapFunc(write, inner), outer)(t.Context()), failure)
+			write := retry.WrapFunc(func(context.Context) error { runs++; return failure }, inner)
+			for _, outer := range []retry.Policy{retrysql.Recommended(), retry.Recommended(), {RetryIf: retry.IsTransient}} {
+				outer.Logger = inner.Logger
+				write = retry.WrapFunc(write, outer)
+			}
+			matches(t, write(t.Context()), failure)
 			want(t, "runs", runs, 1)
 			want(t, "the reason", *reason, "may_be_applied")
 			want(t, "the log says so", strings.Contains(log.String(), "reason=may_be_applied"), true)
+			want(t, "warnings", strings.Count(log.String(), "level=WARN"), 1)
 		})
 	}
 	bubble(t, "when the outer AttemptTimeout ends it", func(t *testing.T) {

@@ -63,6 +63,7 @@ const (
 	Progress              // it is marked, and no policy has seen the mark yet
 	PartialProgress       // and only some items of a batch made it, so the backoff goes on
 	TaughtVeto            // Policy.Diagnose gave one of the vetoes
+	Unreported            // it may have been applied, and nothing shows that a policy further in has said so
 	GRPCCode              // some error has one
 	Late                  // the server says that the deadline passed, or that the call was cancelled
 )
