@@ -172,6 +172,11 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	if own := x.upload.failure(); errtree.Is(own, io.ErrUnexpectedEOF) || errtree.Is(own, io.EOF) {
 		return retry.Permanent(err) // any policy would take a body that ends early for a lost connection
 	}
+	// When an HTTP/2 connection closes just as it is chosen, net/http closes the body, and
+	// then tries to send that closed body on another connection.
+	if errtree.Is(err, errRevoked) {
+		return fmt.Errorf("connection closed before the body was sent (%w): %w", err, io.ErrUnexpectedEOF)
+	}
 	if code := refusedConnect(x.req, err); code != 0 {
 		return fmt.Errorf("the proxy refused CONNECT: %w", &StatusError{StatusCode: code})
 	}

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -229,4 +233,35 @@ func TestARequestsOwnBodyFailingIsFinal(t *testing.T) {
 			equal(t, c.failure.Error()+", under a second policy", opens, c.opens)
 		}
 	})
+}
+
+// net/http closes the body when it finds that a connection is unusable, and then sends that
+// closed body on another one, if its pool has one.
+func TestAnUploadGoesAgainWhenItsHTTP2ConnectionHasJustClosed(t *testing.T) {
+	for name, body := range map[string]io.Reader{
+		"a body that seeks": seekable{bytes.NewReader([]byte("data"))},
+		"a stream":          io.MultiReader(strings.NewReader("data")),
+	} {
+		s, closed := starter(2)(t, reply(200, "ok")), make(chan struct{})
+		s.transport.Policy.RetryIf = retry.IsRetryable
+		var dialled atomic.Bool
+		s.Client().Transport.(*http.Transport).DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := dial(ctx, network, addr)
+			if err != nil || dialled.Swap(true) {
+				return conn, err
+			}
+			return trackedConn{conn, sync.OnceFunc(func() { close(closed) })}, nil
+		}
+		equal(t, name+": the request that opens the connection", text(s.do(http.MethodGet, nil)), "200 ok")
+
+		closeIt := sync.OnceFunc(func() {
+			s.CloseClientConnections()
+			<-closed
+			equal(t, name+": the request that opens another", text(s.do(http.MethodGet, nil)), "200 ok")
+		})
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { closeIt() }})
+		equal(t, name+": response", text(s.client.Do(must(http.NewRequestWithContext(ctx, http.MethodPut, s.URL, body)))), "200 ok")
+		bodies, _ := s.seen()
+		equal(t, name+": the whole body arrived", slices.Contains(bodies, "data"), true)
+	}
 }
