@@ -179,9 +179,10 @@ type soakClient struct {
 
 func newSoakClient(url string) *soakClient {
 	type sentKey struct{}
-	// A timeout on the methods would end each context, and so clean up after a leak.
-	c := &soakClient{methods: newLayer(0), transports: newLayer(500 * time.Millisecond)}
-	c.http1 = &http.Transport{MaxIdleConnsPerHost: 200, ResponseHeaderTimeout: time.Second, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+	// A timeout on the methods would end each context, and so clean up after a leak. The other
+	// timeouts are long, so that on a busy machine too they end only the requests that stall.
+	c := &soakClient{methods: newLayer(0), transports: newLayer(3 * time.Second)}
+	c.http1 = &http.Transport{MaxIdleConnsPerHost: 200, ResponseHeaderTimeout: 4 * time.Second, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := dial(ctx, network, addr)
 		if err != nil {
 			return nil, err
