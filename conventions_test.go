@@ -148,6 +148,7 @@ func TestConventionsAndWhichOneWins(t *testing.T) {
 		"Temporary, a bad certificate": {saysTemporary{x509.UnknownAuthorityError{}, true}, retry.KindUnknown},
 		"not Temporary, but a reset":   {saysTemporary{syscall.ECONNRESET, false}, retry.KindTransient},
 		"a list of passing failures":   {fmt.Errorf("write: %w", failureList{syscall.ECONNRESET, io.ErrUnexpectedEOF}), retry.KindTransient},
+		"and one with a success":       {fmt.Errorf("write: %w", failureList{nil, io.ErrUnexpectedEOF}), retry.KindTransient},
 		"a list with an answer":        {failureList{io.ErrUnexpectedEOF, notFound}, retry.KindAnswer},
 	} {
 		if got := retry.Diagnose(c.err).Kind; got != c.want {

@@ -7,7 +7,6 @@ import (
 	"database/sql/driver"
 	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"io"
 	"iter"
 	"net"
@@ -262,7 +261,8 @@ func TestAFunctionThatSortsItsReadersIsNotRetried(t *testing.T) {
 		stored = nil
 		err := put(t.Context(), []file{{"b", strings.NewReader("B")}, {"a", strings.NewReader("A")}})
 		equal(t, name+": stored", stored, []string{"a=A", "b=B"})
-		equal(t, name+": permanent, with the cause", retry.IsPermanent(err) && errors.Is(err, errFlaky), true)
+		equal(t, name+": permanent", retry.IsPermanent(err), true)
+		matches(t, err, errFlaky)
 	}
 }
 

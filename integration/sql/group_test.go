@@ -28,10 +28,15 @@ func (s *mysqlServer) joinGroup(t *testing.T, seed *mysqlServer, id int) {
 	s.serve()
 	kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), s.root.PingContext))
 	s.admin(t, "GRANT ALL ON *.* TO app", "RESET BINARY LOGS AND GTIDS", "START GROUP_REPLICATION USER = 'app'")
-	online := func(ctx context.Context) error {
-		return s.root.QueryRowContext(ctx, "SELECT 1 FROM performance_schema.replication_group_members WHERE member_id = @@server_uuid AND member_state = 'ONLINE'").Scan(new(int))
-	}
-	kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), online))
+	s.awaitRow(t, "SELECT 1 FROM performance_schema.replication_group_members WHERE member_id = @@server_uuid AND member_state = 'ONLINE'")
+}
+
+// awaitRow repeats a query until it gives a row.
+func (s *mysqlServer) awaitRow(t *testing.T, query string) {
+	t.Helper()
+	kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), func(ctx context.Context) error {
+		return s.root.QueryRowContext(ctx, query).Scan(new(int))
+	}))
 }
 
 func TestAConflictInAGroupOfMySQLServers(t *testing.T) {
@@ -54,12 +59,7 @@ func TestAConflictInAGroupOfMySQLServers(t *testing.T) {
 	b.admin(t, "INSERT INTO test.gate VALUES (1)", add)
 	db := inTx(a.open(t, "app", ""), nil)
 	// A rerun that met b's write on its way in would be killed by it, with an error that proves no rollback.
-	catchUp := func() {
-		open()
-		kit.Check(t, retry.DoVoid(kit.Context(t), kit.Patient(nil), func(ctx context.Context) error {
-			return a.root.QueryRowContext(ctx, "SELECT 1 FROM test.counter WHERE n = 1").Scan(new(int))
-		}))
-	}
+	catchUp := func() { open(); a.awaitRow(t, "SELECT 1 FROM test.counter WHERE n = 1") }
 	db.try(t, catchUp, statements(add)).wantRerun("3101")
 	kit.Want(t, "the counter", db.number(t, "SELECT n FROM counter"), 2)
 }
