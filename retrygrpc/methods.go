@@ -20,12 +20,31 @@ func onlyReads(fullMethod string) bool {
 	}
 	if word := readingWords[name[0]]; word != "" {
 		rest, ok := strings.CutPrefix(name, word)
-		return ok && (rest == "" || rest[0] < 'a' || rest[0] > 'z') // "Listen" is another word
+		return ok && (rest == "" || !isLower(rest[0]) && !namesMore(rest)) // "Listen" is another word
 	}
 	return fullMethod == "/grpc.health.v1.Health/Check"
 }
 
 var readingWords = [256]string{'G': "Get", 'L': "List", 'B': "BatchGet", 'S': "Search", 'R': "Read", 'W': "Watch"}
+
+// namesMore reports whether the rest of a name may add a write to the read, as it does in
+// GetAndIncrement and in Bigtable's ReadModifyWriteRow.
+func namesMore(rest string) bool {
+	for rest != "" {
+		end := 1
+		for end < len(rest) && isLower(rest[end]) {
+			end++
+		}
+		switch rest[:end] {
+		case "And", "Or", "Then", "Modify", "_and", "_or", "_then", "_modify":
+			return true
+		}
+		rest = rest[end:]
+	}
+	return false
+}
+
+func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 
 // declaredIdempotent reports whether a method's registered descriptor has an idempotency_level.
 func declaredIdempotent(fullMethod string) bool {

@@ -39,7 +39,8 @@ type Option func(*config)
 //
 //   - its method has an idempotency_level in its registered descriptor,
 //   - its request has a field request_id that is set,
-//   - its method's name begins with the word Get, List, BatchGet, Search, Read or Watch, or
+//   - its method's name begins with the word Get, List, BatchGet, Search, Read or Watch,
+//     and has none of the words And, Or, Then and Modify, or
 //   - it is the standard health check.
 //
 // A failure for which [retry.Policy.Diagnose] says NotApplied counts as one that never left.
